@@ -1,0 +1,132 @@
+/* A transport moves fragments between ranks. Matching, ordering and protocols are not its business.
+ *
+ * Calls come from one thread at a time, and none but `open` and `close` may block. A rank is a world rank.
+ */
+#ifndef FAIRLEAD_TRANSPORT_H
+#define FAIRLEAD_TRANSPORT_H
+
+#include "fairlead/plugin.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct fairlead_rail fairlead_rail;             /* one open device */
+typedef struct fairlead_connection fairlead_connection; /* a rail's way to one peer; the rail owns it */
+typedef struct fairlead_ticket fairlead_ticket;         /* a transfer under way in the pipe */
+
+enum {
+  FAIRLEAD_ANY_PEER = -1,
+  FAIRLEAD_PIPE_TAGS = 8,
+  FAIRLEAD_PIPE_MAX_BYTES = 1 << 30,
+  FAIRLEAD_MIN_FRAGMENT = 1024, /* the least max_fragment that a rail may have */
+  FAIRLEAD_MAX_RAILS = 31
+};
+
+/* Messages through the host MPI, with MPI's ordering. Each transport has its own tags, from 0 to
+ * FAIRLEAD_PIPE_TAGS - 1. A failure of the pipe ends the job. */
+typedef struct fairlead_pipe {
+  size_t size;
+  void* context;
+  /* With `synchronous`, the send finishes only once a receive has matched it. */
+  fairlead_ticket* (*send)(void* context, int32_t peer, int32_t tag, const void* data, size_t bytes, int synchronous);
+  fairlead_ticket* (*receive)(void* context, int32_t peer, int32_t tag, void* data, size_t capacity);
+  /* Nonzero if the transfer has finished, which ends the ticket. For a receive, sets *peer and *bytes. */
+  int (*test)(void* context, fairlead_ticket* ticket, int32_t* peer, size_t* bytes);
+  /* Ends the ticket of a receive; its buffer is free on return. */
+  void (*cancel)(void* context, fairlead_ticket* ticket);
+} fairlead_pipe;
+
+/* What a rail may know and ask of the job. It stays valid until the rail is closed. */
+typedef struct fairlead_job {
+  size_t size;
+  int32_t rank;
+  int32_t ranks;
+  uint64_t key; /* random, and the same on every rank */
+  /* The ranks on this node, in rising order. With FAIRLEAD_MEETS_ON_NODE, only those that open this transport. */
+  const int32_t* node_members;
+  int32_t node_size;
+  const fairlead_pipe* pipe; /* only with FAIRLEAD_USES_PIPE */
+  void* context;
+  /* Gives each of node_members the bytes of all. Only within `open`, and only with FAIRLEAD_MEETS_ON_NODE. */
+  void (*gather_on_node)(void* context, const void* mine, size_t bytes, void* all);
+  /* The value of a setting such as "FAIRLEAD_CXL_PATH", or NULL if there is no such setting. */
+  const char* (*setting)(void* context, const char* name);
+  void (*warn)(void* context, const char* text);
+} fairlead_job;
+
+/* What `poll` reports, and only `poll`. A handler may call anything on the rail but `poll` and `close`. */
+typedef struct fairlead_events {
+  size_t size;
+  void* context;
+  /* A fragment, aligned to 8 bytes and valid until return. Those of one connection arrive once, whole and in order. */
+  void (*arrived)(void* context, int32_t peer, const void* fragment, size_t bytes);
+  /* A read has ended and writes no more. `error` is NULL if it succeeded. */
+  void (*read_done)(void* context, void* token, const char* error);
+  /* The rail has lost `peer`, or every peer if that is FAIRLEAD_ANY_PEER. */
+  void (*failed)(void* context, int32_t peer, const char* error);
+} fairlead_events;
+
+/* Filled by `open`. The caller zeroes it and sets `size`; the pointers stay valid until the rail is closed. */
+typedef struct fairlead_rail_info {
+  size_t size;
+  const char* device;
+  /* What a peer needs for `connect`. With FAIRLEAD_MEETS_ON_NODE or FAIRLEAD_USES_PIPE there is no address. */
+  const void* address;
+  size_t address_bytes;
+  size_t max_fragment;
+  uint32_t readable_kinds; /* bit N: `expose` and `read` take fairlead_memory_kind N */
+  /* Starting costs of one direction, which hold until something better is measured. */
+  double latency_seconds;
+  double bytes_per_second;
+  double read_latency_seconds;
+  double read_bytes_per_second;
+} fairlead_rail_info;
+
+/* Memory that peers may read. `key` stays valid until the exposure is withdrawn. */
+typedef struct fairlead_exposure {
+  void* handle;
+  const void* key;
+  size_t key_bytes;
+} fairlead_exposure;
+
+enum {
+  FAIRLEAD_MEETS_ON_NODE = 1, /* has one device, which the ranks of a node open together, and reaches only them */
+  FAIRLEAD_USES_PIPE = 2      /* has one device, and is opened only if every rank of the job has it */
+};
+
+typedef struct fairlead_transport {
+  size_t size;
+  uint32_t flags;
+  /* How many devices could be opened here; if none, says why. Needs no job. */
+  uint32_t (*devices)(fairlead_reason* why);
+  /* NULL and a reason on failure. `events` stays valid until the rail is closed. */
+  fairlead_rail* (*open)(const fairlead_job* job, uint32_t device, const fairlead_events* events,
+                         fairlead_rail_info* info, fairlead_reason* why);
+  /* Ends the rail's connections, exposures and reads. Nothing is written to the caller's memory afterwards. */
+  void (*close)(fairlead_rail* rail);
+  /* NULL if this rail cannot reach that address of `peer`, which is never the caller itself. Once it has succeeded
+   * for a peer it is not called again. Fragments may arrive from a peer before it is connected. */
+  fairlead_connection* (*connect)(fairlead_rail* rail, int32_t peer, const void* address, size_t address_bytes);
+  /* Room for a fragment of 1 to max_fragment bytes, aligned to 8; or NULL if the connection is full for now.
+   * The next call on the rail is the `commit` that sends exactly those bytes. */
+  void* (*reserve)(fairlead_connection* connection, size_t bytes);
+  void (*commit)(fairlead_connection* connection, size_t bytes);
+  /* Reports what has happened, and moves what is under way. Returns 0 if there was nothing to do. */
+  int (*poll)(fairlead_rail* rail);
+
+  /* The rest is NULL in a transport that cannot read a peer's memory. */
+
+  /* Nonzero on success. */
+  int (*expose)(fairlead_rail* rail, const void* data, size_t bytes, fairlead_memory_kind kind,
+                fairlead_exposure* exposure);
+  void (*withdraw)(fairlead_rail* rail, void* handle);
+  /* Starts to copy `bytes` (at least 1) from `offset` in a peer's exposure. Always ends in one `read_done`. */
+  void (*read)(fairlead_connection* connection, const void* key, size_t key_bytes, size_t offset, void* into,
+               size_t bytes, fairlead_memory_kind kind, void* token);
+} fairlead_transport;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

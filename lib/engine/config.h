@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/pipe.h"
+#include "fairlead/memory.h"
+#include "fairlead/transport.h"
+#include "select/selector.h"
+
+namespace fairlead {
+
+/// A transport that this rank is to open.
+struct TransportUse {
+  std::string name;
+  const fairlead_transport* table = nullptr;
+  std::vector<std::int32_t> node_members;  ///< As in fairlead_job.
+};
+
+/// All that an engine needs from outside. What it points to outlives the engine.
+struct EngineConfig {
+  int rank = 0;
+  std::vector<std::int32_t> node_of;  ///< For each world rank, an id that the ranks of its node share.
+  std::uint64_t job_key = 0;
+  Pipe* pipe = nullptr;
+  std::vector<TransportUse> transports;
+  const fairlead_memory* memory = nullptr;  ///< Null if all memory is the host's.
+  const Selector* selector = nullptr;
+  /// Once unexpected messages take more than this, their senders are asked to send only envelopes.
+  std::size_t unexpected_budget = std::size_t{64} << 20;
+  std::function<const char*(const char* name)> setting = [](const char*) { return nullptr; };
+
+  int ranks() const { return static_cast<int>(node_of.size()); }
+  bool on_node(int peer) const { return node_of[peer] == node_of[rank]; }
+};
+
+}  // namespace fairlead

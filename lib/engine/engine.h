@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/backoff.h"
+#include "engine/completions.h"
+#include "engine/config.h"
+#include "engine/directory.h"
+#include "engine/operation.h"
+#include "engine/rails.h"
+#include "engine/receiver.h"
+#include "engine/router.h"
+#include "engine/sender.h"
+#include "engine/stager.h"
+#include "select/observer.h"
+
+namespace fairlead {
+
+/// One rank's point-to-point messaging. It knows nothing of MPI, never blocks, and takes one thread at a time.
+/// A `peer` is a world rank. A lost peer or a senseless fragment ends the job.
+class Engine {
+ public:
+  /// Blocks only while a transport meets the other ranks of its node.
+  explicit Engine(EngineConfig config);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  const EngineConfig& config() const { return config_; }
+
+  /// Sets the buffer's kind of memory, which the calls below go by.
+  void classify(Buffer& buffer) const { stager_.classify(buffer); }
+
+  /// Sends a small message with no operation to wait for. If that cannot be done just now, use `start`.
+  [[gnu::always_inline]] bool try_send(int peer, const Envelope& envelope, const Buffer& buffer) {
+    listen_now_and_then(buffer.bytes);
+    return sender_.try_inline(directory_[peer], envelope, buffer);
+  }
+
+  /// A given `route` is one of the `candidates` for this peer and buffer, and takes that many bytes.
+  void start(Send& send, int peer, const Route* route = nullptr) {
+    listen_now_and_then(send.buffer.bytes);
+    sender_.start(directory_[peer], send, route);
+  }
+  void start(Receive& receive) { receiver_.start(receive); }
+
+  /// The operation still has to finish; it is `cancelled` if it had not matched. A send that needed no match to
+  /// finish is past cancelling.
+  void cancel(Send& send) { sender_.cancel(send); }
+  void cancel(Receive& receive) { receiver_.cancel(receive); }
+
+  /// The message that a receive with this pattern would get, if it has arrived.
+  const Arrival* probe(const Envelope& pattern) { return receiver_.find(pattern); }
+  /// The same, but nothing else can match it any more; it is kept until a receive is started on it.
+  Arrival* claim(const Envelope& pattern) { return receiver_.take(pattern); }
+  void start(Receive& receive, Arrival& claimed) { receiver_.start(receive, claimed); }
+
+  /// Moves everything along, and returns whether anything happened. Unused rails and the host are polled only now
+  /// and then, unless it is `thorough`. Called from within itself, it does nothing.
+  bool progress(bool thorough = false) {
+    if (progressing_) return false;
+    progressing_ = true;
+    unheeded_ = 0;
+    int events = rails_.poll_hot();
+    if (thorough || ++polls_ % kPollsPerSweep == 0) events += sweep();
+    if (stager_.is_busy()) events += stager_.poll();
+    if (sender_.has_backlog()) events += sender_.pump_backlog();
+    if (!completions_.empty()) completions_.resume_all();
+    progressing_ = false;
+    return events != 0;
+  }
+
+  /// For a rank with one thread.
+  template <typename Done>
+  void progress_until(const Done& done) {
+    Backoff backoff;
+    for (bool rested = false; !done();) rested = backoff.pause_unless(progress(rested));
+  }
+
+  /// Summed over a job, these tell when nothing is in flight.
+  struct Balance {
+    std::uint64_t sent = 0;
+    std::uint64_t arrived = 0;
+    std::uint64_t busy = 0;
+
+    bool operator==(const Balance&) const = default;
+  };
+  Balance balance() const;
+
+  /// Starts to connect if need be, and tells whether the peer has all the routes that it will get.
+  bool is_connected(int peer) { return directory_.is_settled(directory_[peer]); }
+  std::vector<Candidate> candidates(int peer, const Buffer& buffer);
+  /// Why some peer cannot be reached, where that is known without asking it. If so, send nothing.
+  std::optional<std::string> find_unreachable() { return directory_.find_unreachable(); }
+
+  Router& router() { return router_; }
+  std::vector<Traffic> traffic() const;
+  std::size_t unexpected_bytes() const { return receiver_.unexpected_bytes(); }
+
+ private:
+  static constexpr unsigned kPollsPerSweep = 128;
+
+  /// A rank that only ever sends must still hear that a receiver's budget is spent.
+  void listen_now_and_then(std::size_t bytes) {
+    unheeded_ += sizeof(Arrival) + bytes;
+    if (unheeded_ > kMaxUnheeded) progress();
+  }
+  static constexpr std::size_t kMaxUnheeded = std::size_t{256} << 10;
+
+  static fairlead_events events();
+  bool on_fragment(Rail& rail, int rank, Receiver::Bytes fragment);
+  int sweep();
+
+  EngineConfig config_;
+  bool progressing_ = false;
+  unsigned polls_ = 0;
+  std::size_t unheeded_ = 0;
+  std::uint64_t arrived_ = 0;
+  Completions completions_;
+  Stager stager_;
+  Rails rails_;
+  Router router_;
+  Directory directory_;
+  Sender sender_;
+  Receiver receiver_;
+};
+
+}  // namespace fairlead

@@ -1,0 +1,210 @@
+#include "engine/sender.h"
+
+#include <algorithm>
+
+namespace fairlead {
+
+using wire::Kind;
+using Phase = Send::Phase;
+
+namespace {
+
+Peer::Control request_to_cancel(const Send& send) {
+  return {{{Kind::kCancel, send.number}, send.envelope}, send.route.rail};
+}
+
+}  // namespace
+
+void Sender::start(Peer& peer, Send& send, const Route* route) {
+  send.continuation = nullptr;
+  send.done = send.cancelled = send.matched = send.cancelling = send.exposed = false;
+  send.peer = peer.rank;
+  send.moved = 0;
+  send.wanted = send.buffer.bytes;
+  send.phase = Phase::kQueued;
+  send.route = route != nullptr ? *route : Route{};
+  if (route != nullptr) rails_.heat(rails_[route->rail]);
+  peer.queued.push_back(send);
+  if (!pump(peer)) backlog(peer);
+}
+
+void Sender::backlog(Peer& peer) {
+  if (peer.backlogged) return;
+  peer.backlogged = true;
+  backlog_.push_back(&peer);
+}
+
+bool Sender::pump_backlog() {
+  const std::uint64_t before = fragments_;
+  std::erase_if(backlog_, [this](Peer* peer) {
+    peer->backlogged = !pump(*peer);
+    return !peer->backlogged;
+  });
+  return fragments_ != before;
+}
+
+// Each of the pumps returns whether it has emptied its queue.
+bool Sender::pump(Peer& peer) {
+  if (peer.routes == nullptr) return false;
+  while (!peer.controls.empty() && emit(peer, peer.controls.front())) peer.controls.pop_front();
+  bool emptied = pump_queued(peer) && peer.controls.empty();
+  for (Peer::Lane& lane : peer.lanes) emptied &= pump_streams(peer, lane);
+  return emptied;
+}
+
+bool Sender::pump_queued(Peer& peer) {
+  while (!peer.queued.empty()) {
+    auto& send = static_cast<Send&>(peer.queued.front());
+    if (send.phase == Phase::kQueued && !announce(peer, send)) return false;
+    const bool offered = waits_for_receiver(send.route.protocol);
+    if (!offered && !push_data(peer, send)) return false;
+    peer.queued.pop_front();
+    if (offered || (send.synchronous && !send.matched)) {
+      send.phase = Phase::kAwaiting;
+      if (send.cancelling) peer.controls.push_back(request_to_cancel(send));
+    } else {
+      finish(send);
+    }
+  }
+  return true;
+}
+
+bool Sender::pump_streams(Peer& peer, Peer::Lane& lane) {
+  while (!lane.streams.empty()) {
+    auto& send = static_cast<Send&>(lane.streams.front());
+    if (!stager_.make_readable(send) || !push_data(peer, send)) return false;
+    lane.streams.pop_front();
+    finish(send);
+  }
+  return true;
+}
+
+// Sends the first fragment. Only then does the message get its number, so until then it can be taken back.
+bool Sender::announce(Peer& peer, Send& send) {
+  Route& route = send.route;
+  if (route == Route{}) route = peer.routes->choose(send.buffer);
+  if (peer.throttled && !waits_for_receiver(route.protocol)) route.protocol = Protocol::kCopy;
+  send.number = peer.next_out;
+
+  if (waits_for_receiver(route.protocol)) {
+    if (!offer(peer, send)) return false;
+  } else {
+    if (!stager_.make_readable(send)) return false;
+    const Buffer& buffer = send.buffer;
+    const std::size_t first = std::min<std::size_t>(buffer.bytes, route.fragment_bytes);
+    const bool whole = route.protocol == Protocol::kInline;
+    const wire::Lead lead(whole ? Kind::kInline : Kind::kEager, send.number, send.synchronous);
+    if (!(whole ? emit(peer, route.rail, wire::ShortHeader{lead, send.envelope}, buffer, 0, first)
+                : emit(peer, route.rail, wire::LongHeader{lead, send.envelope, buffer.bytes}, buffer, 0, first))) {
+      return false;
+    }
+    send.moved = first;
+  }
+  ++peer.next_out;
+  send.phase = Phase::kPushing;
+  if (send.synchronous || waits_for_receiver(route.protocol)) peer.awaiting.push_back(send);
+  return true;
+}
+
+bool Sender::offer(Peer& peer, Send& send) {
+  const Rail& rail = rails_[send.route.rail];
+  if (send.route.protocol == Protocol::kRead && !send.exposed) {
+    const Buffer& buffer = send.buffer;
+    send.exposed =
+        buffer.bytes != 0 && rail.table.expose(rail.handle, buffer.base, buffer.bytes, buffer.memory, &send.exposure);
+    if (send.exposed && sizeof(wire::LongHeader) + send.exposure.key_bytes > rail.info.max_fragment) withdraw(send);
+    if (!send.exposed) send.route.protocol = Protocol::kCopy;
+  }
+  const Buffer key = send.exposed ? Buffer::of(send.exposure.key, send.exposure.key_bytes) : Buffer{};
+  const wire::LongHeader header{{Kind::kOffer, send.number}, send.envelope, send.buffer.bytes};
+  return emit(peer, rail.index, header, key, 0, key.bytes);
+}
+
+bool Sender::push_data(Peer& peer, Send& send) {
+  while (send.moved < send.wanted) {
+    const std::size_t bytes = std::min<std::size_t>(send.wanted - send.moved, send.route.fragment_bytes);
+    const wire::DataHeader header{{Kind::kData, send.number}, send.moved};
+    if (!emit(peer, send.route.rail, header, send.buffer, send.moved, bytes)) return false;
+    send.moved += bytes;
+  }
+  return true;
+}
+
+void Sender::withdraw(Send& send) {
+  if (!send.exposed) return;
+  const Rail& rail = rails_[send.route.rail];
+  rail.table.withdraw(rail.handle, send.exposure.handle);
+  send.exposed = false;
+}
+
+void Sender::finish(Send& send) {
+  withdraw(send);
+  if (!send.cancelled) count(send.route, send.envelope, send.wanted);
+  send.phase = Phase::kEnded;
+  stager_.finish(send);
+}
+
+bool Sender::emit(Peer& peer, const Peer::Control& control) {
+  const bool any_rail = control.rail == Peer::Control::kQuickestRail;
+  return emit(peer, any_rail ? peer.routes->quickest_rail() : control.rail, control.header, Buffer{}, 0, 0);
+}
+
+void Sender::tell(Peer& peer, const Peer::Control& control) {
+  if (peer.routes != nullptr && emit(peer, control)) return;
+  peer.controls.push_back(control);
+  backlog(peer);
+}
+
+void Sender::cancel(Send& send) {
+  if (send.done || send.cancelling) return;
+  send.cancelling = true;
+  Peer& peer = directory_[send.peer];
+  if (send.phase == Phase::kQueued) {
+    peer.queued.erase(peer.queued.iterator_to(send));
+    send.cancelled = true;
+    finish(send);
+  } else if (send.phase == Phase::kAwaiting) {
+    tell(peer, request_to_cancel(send));
+  }
+}
+
+void Sender::grant(Peer& peer, Send& send) {
+  withdraw(send);
+  send.route.protocol = Protocol::kCopy;
+  send.phase = Phase::kStreaming;
+  peer.lanes[send.route.rail].streams.push_back(send);
+  backlog(peer);
+}
+
+bool Sender::hear(Peer& peer, const wire::LongHeader& answer) {
+  const Kind kind = answer.lead.kind();
+  if (kind == Kind::kThrottle) {
+    if (answer.lead.number() > peer.throttle_heard) {
+      peer.throttle_heard = answer.lead.number();
+      peer.throttled = answer.value != 0;
+    }
+    return true;
+  }
+
+  const auto found = peer.awaiting.find(answer.lead.number());
+  if (found == peer.awaiting.end()) return false;
+  auto& send = static_cast<Send&>(*found);
+  const bool offered = waits_for_receiver(send.route.protocol);
+  const bool sensible = kind == Kind::kMatched || (kind == Kind::kCancelled ? send.cancelling : offered);
+  if (!sensible || answer.value > send.buffer.bytes) return false;
+  peer.awaiting.erase(found);
+  if (offered) send.wanted = answer.value;
+
+  if (kind == Kind::kGrant || kind == Kind::kReadFailed) {
+    if (kind == Kind::kReadFailed) directory_.refuse_reads(peer, send.route.rail);
+    grant(peer, send);
+  } else if (send.phase == Phase::kPushing) {
+    send.matched = true;
+  } else {
+    send.cancelled = kind == Kind::kCancelled;
+    finish(send);
+  }
+  return true;
+}
+
+}  // namespace fairlead

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "engine/directory.h"
+#include "engine/operation.h"
+#include "engine/peer.h"
+#include "engine/rails.h"
+#include "engine/stager.h"
+#include "engine/wire.h"
+
+namespace fairlead {
+
+/// The sending half of the protocols. Whatever a full connection cannot take waits in its peer's backlog.
+class Sender {
+ public:
+  Sender(Rails& rails, Directory& directory, Stager& stager) : rails_(rails), directory_(directory), stager_(stager) {}
+
+  /// Sends a whole message at once, if its route is inline and nothing is in the way.
+  [[gnu::always_inline]] bool try_inline(Peer& peer, const Envelope& envelope, const Buffer& buffer) {
+    if (!peer.queued.empty() || peer.throttled || peer.routes == nullptr) return false;
+    const Route& route = peer.routes->choose(buffer);
+    if (route.protocol != Protocol::kInline || buffer.memory == FAIRLEAD_MEMORY_GPU) return false;
+    const wire::ShortHeader header{{wire::Kind::kInline, peer.next_out}, envelope};
+    if (!emit(peer, route.rail, header, buffer, 0, buffer.bytes)) return false;
+    ++peer.next_out;
+    count(route, envelope, buffer.bytes);
+    return true;
+  }
+
+  /// With no `route`, the peer's table decides when the message's turn comes.
+  void start(Peer& peer, Send& send, const Route* route);
+  void cancel(Send& send);
+
+  /// Sends a control message, now or as soon as possible.
+  void tell(Peer& peer, wire::Kind kind, std::uint64_t number, std::uint64_t value) {
+    tell(peer, {.header = {{kind, number}, {}, value}});
+  }
+
+  /// Takes a receiver's answer. False if it makes no sense.
+  bool hear(Peer& peer, const wire::LongHeader& answer);
+
+  bool has_backlog() const { return !backlog_.empty(); }
+  /// Returns whether anything left.
+  bool pump_backlog();
+
+  std::uint64_t fragments() const { return fragments_; }
+
+ private:
+  template <typename Header>
+  [[gnu::always_inline]] bool emit(Peer& peer, std::uint8_t rail, const Header& header, const Buffer& payload,
+                                   std::size_t offset, std::size_t bytes) {
+    const fairlead_transport& table = rails_[rail].table;
+    fairlead_connection* connection = peer.lanes[rail].connection;
+    auto* fragment = static_cast<std::byte*>(table.reserve(connection, sizeof header + bytes));
+    if (fragment == nullptr) return false;
+    std::memcpy(fragment, &header, sizeof header);
+    payload.pack(offset, fragment + sizeof header, bytes);
+    table.commit(connection, sizeof header + bytes);
+    ++fragments_;
+    return true;
+  }
+
+  void count(const Route& route, const Envelope& envelope, std::size_t bytes) {
+    if (channel_of(envelope.context) >= Channel::kHousekeeping) return;
+    Rail::Count& sent = rails_[route.rail].sent[static_cast<std::size_t>(route.protocol)];
+    ++sent.messages;
+    sent.bytes += bytes;
+  }
+
+  void tell(Peer& peer, const Peer::Control& control);
+  bool emit(Peer& peer, const Peer::Control& control);
+
+  void backlog(Peer& peer);
+  bool pump(Peer& peer);
+  bool pump_queued(Peer& peer);
+  bool pump_streams(Peer& peer, Peer::Lane& lane);
+  bool announce(Peer& peer, Send& send);
+  bool offer(Peer& peer, Send& send);
+  bool push_data(Peer& peer, Send& send);
+  void grant(Peer& peer, Send& send);
+  void withdraw(Send& send);
+  void finish(Send& send);
+
+  Rails& rails_;
+  Directory& directory_;
+  Stager& stager_;
+  std::vector<Peer*> backlog_;
+  std::uint64_t fragments_ = 0;
+};
+
+}  // namespace fairlead

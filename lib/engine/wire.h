@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "engine/envelope.h"
+
+namespace fairlead::wire {
+
+enum class Kind : std::uint8_t {
+  // These begin a message, and are matched in the order of their numbers.
+  kInline,  ///< ShortHeader, then the whole payload.
+  kEager,   ///< LongHeader with the payload's size, then its first part. kData follows on the same rail.
+  kOffer,   ///< LongHeader with the payload's size, then the key to read it by on this rail, if there is one.
+  // From the sender.
+  kData,    ///< DataHeader, then a part of the payload.
+  kCancel,  ///< LongHeader with the envelope. It follows its message on the same rail.
+  // From the receiver, each a LongHeader.
+  kGrant,       ///< Send `value` bytes of the offer.
+  kReadFailed,  ///< The same, and offer no more reads on this rail.
+  kMatched,     ///< Nothing more is needed of this message; `value` bytes were taken.
+  kCancelled,
+  kThrottle,  ///< Send only envelopes from now on if `value` is 1; stop that if 0. The highest number holds.
+};
+
+/// The first word of every fragment. Numbers have 56 bits, so they never wrap.
+class Lead {
+ public:
+  Lead() = default;
+  Lead(Kind kind, std::uint64_t number, bool synchronous = false)
+      : word_(number << 8 | (synchronous ? kSynchronous : 0) | static_cast<std::uint64_t>(kind)) {}
+
+  Kind kind() const { return static_cast<Kind>(word_ & (kSynchronous - 1)); }
+  std::uint64_t number() const { return word_ >> 8; }
+  /// The sender of this inline or eager message waits for kMatched.
+  bool synchronous() const { return (word_ & kSynchronous) != 0; }
+
+ private:
+  static constexpr std::uint64_t kSynchronous = 0x80;
+  std::uint64_t word_ = 0;
+};
+
+struct ShortHeader {
+  Lead lead;
+  Envelope envelope;
+};
+
+struct LongHeader {
+  Lead lead;
+  Envelope envelope;
+  std::uint64_t value = 0;
+};
+
+struct DataHeader {
+  Lead lead;
+  std::uint64_t offset = 0;
+};
+
+/// Larger payloads always wait for their receive, so that no single message strains the budget.
+inline constexpr std::size_t kEagerLimit = std::size_t{64} << 10;
+
+}  // namespace fairlead::wire

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "select/selector.h"
+
+namespace fairlead {
+
+struct Settings;
+
+/// The payload that one rank sent by one route.
+struct Traffic {
+  std::string transport;  ///< "self" for what a rank sent to itself.
+  std::string device;
+  Protocol protocol = Protocol::kInline;
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct CallTime {
+  std::string function;  ///< Such as "MPI_Send".
+  std::uint64_t calls = 0;
+  Seconds time{};
+};
+
+/// A route table, and what it was chosen from.
+struct Decision {
+  Situation situation;
+  std::vector<Candidate> candidates;
+  std::vector<Range> ranges;
+  bool measured = false;  ///< Whether the costs come from a measurement, rather than from the transports' own word.
+};
+
+/// What one rank knows of its run when it ends.
+struct RankRecord {
+  int rank = 0;
+  Seconds elapsed{};  ///< From the end of MPI_Init to MPI_Finalize.
+  std::vector<Traffic> traffic;
+  std::vector<CallTime> calls;
+  std::vector<Decision> decisions;
+};
+
+struct JobRecord {
+  std::string id;
+  std::string host_mpi;
+  int ranks = 0;
+  int nodes = 0;
+};
+
+/// The table of an observer plugin. No call throws: an observer that fails warns, and the job still succeeds.
+struct ObserverTable {
+  std::size_t size;
+  const char* version;  ///< C++ types cross here, so it must equal FAIRLEAD_VERSION.
+  /// On every rank: what rank 0 needs to know of it.
+  std::string (*summarize)(const RankRecord& record);
+  /// On rank 0, with every rank's summary. That of a rank which lacks the plugin is empty.
+  void (*publish)(const Settings& settings, const JobRecord& job, const std::vector<std::string>& summaries);
+};
+
+}  // namespace fairlead

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace fairlead {
+
+enum class Protocol : std::uint8_t {
+  kInline,  ///< Envelope and payload in one fragment.
+  kEager,   ///< The payload follows the envelope in fragments, without waiting for a receive.
+  kCopy,    ///< Pipelined copy: the fragments follow once a receive has matched.
+  kRead,    ///< Direct read: the receiver fetches the payload from the sender's buffer.
+};
+
+inline constexpr std::array<std::string_view, 4> kProtocolNames = {"inline", "eager", "copy", "read"};
+
+constexpr std::string_view name_of(Protocol protocol) { return kProtocolNames[static_cast<std::size_t>(protocol)]; }
+constexpr bool waits_for_receiver(Protocol protocol) { return protocol >= Protocol::kCopy; }
+
+/// One way to move a message to a peer.
+struct Route {
+  std::uint8_t rail = 0;  ///< Its place among this rank's rails.
+  Protocol protocol = Protocol::kCopy;
+  std::uint32_t fragment_bytes = 0;  ///< Payload per fragment: a multiple of 64.
+
+  bool operator==(const Route&) const = default;
+};
+
+}  // namespace fairlead

@@ -1,0 +1,30 @@
+project('fairlead', 'c', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2'],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  '-DFAIRLEAD_VERSION="@0@"'.format(meson.project_version()),
+  '-fvisibility=hidden',
+  '-fvisibility-inlines-hidden',
+  '-ffp-contract=off', # Fused multiply-adds would make a reduction's bits depend on the processor.
+  language: 'cpp',
+)
+
+boost_dep = dependency('boost', version: '>=1.74', include_type: 'system')
+dl_dep = cpp.find_library('dl', required: false)
+threads_dep = dependency('threads')
+plugin_dir = get_option('libdir') / 'fairlead'
+
+# Each folder under backends/ and plugins/ adds its shared module here.
+plugins = []
+
+subdir('include')
+subdir('lib')
+subdir('backends')
+subdir('plugins')
+subdir('apps')
+subdir('tests')
+subdir('bench')
