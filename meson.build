@@ -18,8 +18,20 @@ dl_dep = cpp.find_library('dl', required: false)
 threads_dep = dependency('threads')
 plugin_dir = get_option('libdir') / 'fairlead'
 
-# Each folder under backends/ and plugins/ adds its shared module here.
+# Each folder under backends/ and plugins/ adds its shared module here:
+#   plugins += shared_module('KIND-NAME', sources, dependencies: ..., kwargs: plugin_options)
 plugins = []
+plugin_exports = meson.current_source_dir() / 'lib/transport/plugin.map'
+plugin_options = {
+  'name_prefix': '',
+  'install': true,
+  'install_dir': plugin_dir,
+  'link_args': ['-Wl,--version-script=' + plugin_exports],
+  'link_depends': plugin_exports,
+}
+
+# Settings may name these transports whether or not they are built.
+standard_transports = ['shm', 'mpi', 'ucx', 'verbs', 'cxl', 'nvlink', 'pcie']
 
 subdir('include')
 subdir('lib')
