@@ -7,4 +7,5 @@ endif
 test_options = ['optimization=0']
 test_dep = declare_dependency(include_directories: include_directories('.'), dependencies: [core_dep, gtest_dep])
 
+subdir('support')
 subdir('unit')
