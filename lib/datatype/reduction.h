@@ -71,7 +71,7 @@ std::size_t size_of(Scalar scalar);
 /// must not overlap them otherwise.
 ///
 /// The bits of a result depend neither on the instruction set nor on the order of the two operands:
-/// - Integers wrap.
+/// - Integers wrap. A complex product is (ac - bd) + (ad + bc)i, with every step rounded.
 /// - A floating-point result that is NaN is the positive quiet NaN without payload.
 /// - The minimum or maximum with a NaN is NaN, and -0 is less than +0.
 /// - For kMinLoc and kMaxLoc, a NaN beats every number. Equal values (-0 and +0, or two NaNs) give the lower location,
