@@ -1,1 +1,2 @@
 subdir('mpi')
+subdir('shm')

@@ -1,0 +1,32 @@
+#include "block_pool.h"
+
+namespace fairlead::shm {
+
+BlockPool::BlockPool(std::size_t offset, std::size_t bytes) {
+  constexpr std::array<std::size_t, kSizes.size()> kSixteenths = {1, 3, 4, 8};
+  for (std::uint32_t size_class = 0; size_class < kSizes.size(); ++size_class) {
+    for (std::size_t count = bytes / 16 * kSixteenths[size_class] / kSizes[size_class]; count != 0; --count) {
+      blocks_.push_back({static_cast<std::uint32_t>(offset), size_class});
+      offset += kSizes[size_class];
+    }
+  }
+  for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) put_back(*block);
+}
+
+void BlockPool::put_back(Block& block) {
+  block.next = spare_[block.size_class];
+  spare_[block.size_class] = &block;
+  ++spare_count_[block.size_class];
+}
+
+void BlockPool::reclaim(Loan& loan, RingWriter& ring) {
+  if (loan.oldest != nullptr) ring.refresh();
+  while (loan.oldest != nullptr && ring.has_consumed(loan.oldest->slot)) {
+    Block& block = *loan.oldest;
+    loan.oldest = block.next;
+    --loan.held[block.size_class];
+    put_back(block);
+  }
+}
+
+}  // namespace fairlead::shm

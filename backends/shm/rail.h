@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/clock.h"
+#include "block_pool.h"
+#include "fairlead/transport.h"
+#include "geometry.h"
+#include "meeting.h"
+#include "ring.h"
+
+namespace fairlead::shm {
+
+class Rail;
+
+struct Connection {
+  RingReader in;
+  const std::byte* peer_base = nullptr;
+  std::int32_t rank = 0;
+  bool active = false;  ///< Polled every time.
+  bool heard = false;   ///< Since the last pruning.
+  RingWriter out;
+  Rail* rail = nullptr;
+  BlockPool::Loan loan;
+  bool borrowing = false;
+  RemoteMemory* memory = nullptr;
+};
+
+class Rail {
+ public:
+  static constexpr std::size_t kMaxFragment = BlockPool::kSizes.back();
+
+  Rail(const fairlead_job& job, const fairlead_events& events);
+  Rail(const Rail&) = delete;
+  Rail& operator=(const Rail&) = delete;
+  ~Rail();
+
+  Connection* connect(int rank);
+
+  void* reserve(Connection& connection, std::size_t bytes) {
+    Slot* slot = connection.out.next();
+    if (slot == nullptr) return nullptr;
+    return bytes <= Slot::kCapacity ? slot->data.data() : reserve_block(connection, bytes);
+  }
+
+  void commit(Connection& connection, std::size_t bytes) {
+    // Only now, as the reader is polling this line.
+    if (bytes > Slot::kCapacity) connection.out.next()->offset = connection.loan.newest->offset;
+    connection.out.publish(static_cast<std::uint32_t>(bytes));
+  }
+
+  struct Read {
+    Connection* connection;
+    std::optional<std::uint64_t> address;  ///< Nothing if the key was bad.
+    void* into;
+    std::size_t bytes;
+    void* token;
+  };
+  void start(const Read& read) { reads_.push_back(read); }
+
+  int poll();
+
+ private:
+  void* reserve_block(Connection& connection, std::size_t bytes);
+  BlockPool::Block* borrow_after_reclaiming(Connection& connection, std::size_t size_class);
+  int drain(Connection& connection);
+  int look_for_newcomers();
+  int run_reads();
+  void keep_house();
+  void check_watched();
+
+  const fairlead_events& events_;
+  Geometry geometry_;
+  Meeting meeting_;
+  BlockPool pool_;
+  std::vector<Connection> connections_;  ///< By rising rank.
+  std::vector<Connection*> active_;
+  std::vector<Connection*> borrowers_;
+  std::size_t next_to_look_at_ = 0;
+  std::uint32_t polls_ = 0;
+  std::vector<Read> reads_;
+  std::int32_t watched_rank_ = 0;
+  Clock::time_point last_check_ = Clock::now();
+  int checks_since_death_ = 0;
+};
+
+}  // namespace fairlead::shm
