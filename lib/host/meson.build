@@ -1,0 +1,18 @@
+# Only the host's headers are used: the library links no MPI.
+showme = run_command(mpicc, '--showme:incdirs', check: false)
+if showme.returncode() != 0
+  error(mpicc.full_path(), 'is not from Open MPI 4, which Fairlead needs as its host. Name one that is with -Dmpicc=PATH.')
+endif
+mpi_include_arguments = []
+foreach folder : showme.stdout().split()
+  mpi_include_arguments += '-isystem' + folder
+endforeach
+mpi_headers_dep = declare_dependency(compile_args: mpi_include_arguments)
+
+host_sources = files(
+  'api.cpp',
+)
+host_dep = declare_dependency(
+  link_with: static_library('fairlead-host', host_sources, dependencies: [core_dep, mpi_headers_dep], pic: true),
+  dependencies: [core_dep, mpi_headers_dep],
+)
