@@ -46,7 +46,8 @@ class Stager {
 
   /// Gives the receive a buffer that the CPU can write. It has matched.
   void make_writable(Receive& receive) {
-    if (receive.buffer.memory == FAIRLEAD_MEMORY_GPU) substitute(receive, receive.received_bytes());
+    if (receive.buffer.memory != FAIRLEAD_MEMORY_GPU || receive.consumer != nullptr) return;
+    substitute(receive, receive.received_bytes());
   }
 
   /// Ends the send as soon as nothing reads its buffer.
