@@ -48,7 +48,7 @@ void Receiver::on_read_done(Receive& receive, bool succeeded) {
 bool Receiver::on_data(Peer& peer, const wire::DataHeader& header, Bytes data) {
   if (const auto found = peer.receiving.find(header.lead.number()); found != peer.receiving.end()) {
     auto& receive = static_cast<Receive&>(*found);
-    if (data.size() > receive.expected - receive.moved || header.offset > receive.expected - data.size()) return false;
+    if (header.offset != receive.moved || data.size() > receive.expected - receive.moved) return false;
     land(receive, header.offset, data);
     if (receive.moved == receive.expected) {
       peer.receiving.erase(found);
