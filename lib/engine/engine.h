@@ -63,11 +63,7 @@ class Engine {
   bool progress(bool thorough = false) {
     if (progressing_) return false;
     progressing_ = true;
-    unheeded_ = 0;
-    int events = rails_.poll_hot();
-    if (thorough || ++polls_ % kPollsPerSweep == 0) events += sweep();
-    if (stager_.is_busy()) events += stager_.poll();
-    if (sender_.has_backlog()) events += sender_.pump_backlog();
+    const int events = poll(thorough);
     if (!completions_.empty()) completions_.resume_all();
     progressing_ = false;
     return events != 0;
@@ -103,10 +99,22 @@ class Engine {
  private:
   static constexpr unsigned kPollsPerSweep = 128;
 
-  /// A rank that only ever sends must still hear that a receiver's budget is spent.
+  [[gnu::always_inline]] int poll(bool thorough) {
+    unheeded_ = 0;
+    int events = rails_.poll_hot();
+    if (thorough || ++polls_ % kPollsPerSweep == 0) events += sweep();
+    if (stager_.is_busy()) events += stager_.poll();
+    if (sender_.has_backlog()) events += sender_.pump_backlog();
+    return events;
+  }
+
+  /// A rank that only ever sends must still hear that a receiver's budget is spent. No continuation runs here.
   void listen_now_and_then(std::size_t bytes) {
     unheeded_ += sizeof(Arrival) + bytes;
-    if (unheeded_ > kMaxUnheeded) progress();
+    if (unheeded_ <= kMaxUnheeded || progressing_) return;
+    progressing_ = true;
+    poll(false);
+    progressing_ = false;
   }
   static constexpr std::size_t kMaxUnheeded = std::size_t{256} << 10;
 
