@@ -9,3 +9,4 @@ test_dep = declare_dependency(include_directories: include_directories('.'), dep
 
 subdir('support')
 subdir('unit')
+subdir('conformance')

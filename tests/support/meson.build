@@ -6,6 +6,8 @@ support_dep = declare_dependency(
     'fake_fabric.cpp',
     'fake_host.cpp',
     'fake_memory.cpp',
+    'rail_job.cpp',
+    'user_buffer.cpp',
     include_directories: include_directories('..'),
     dependencies: core_dep,
     override_options: ['optimization=1'],

@@ -1,0 +1,12 @@
+mpi_transport_objects = transport_mpi.extract_all_objects(recursive: false)
+foreach name, sources : {
+  'engine': ['engine_model_test.cpp', 'engine_test.cpp'],
+  'mpi_transport': ['mpi_transport_test.cpp'],
+}
+  program = executable(name + '_test', sources,
+    objects: mpi_transport_objects,
+    dependencies: support_dep,
+    override_options: test_options,
+  )
+  test(name, program, suite: 'unit', timeout: 120)
+endforeach

@@ -1,0 +1,333 @@
+// What every transport must do. Usage: conformance PLUGIN_FILE|fake [GoogleTest's options]
+
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <iostream>
+#include <string_view>
+#include <thread>
+
+#include "support/dice.h"
+#include "support/fake_fabric.h"
+#include "support/rail_job.h"
+
+namespace fairlead::test {
+namespace {
+
+fairlead_transport transport{};
+std::uint32_t devices = 0;
+
+class Conformance : public testing::TestWithParam<std::uint32_t> {
+ protected:
+  static constexpr int kRanks = 4;
+
+  /// The `index`th fragment from one rank to another: any size, but mostly small.
+  Bytes fragment(int from, int to, std::size_t index) {
+    Dice dice(index * kRanks * kRanks + from * kRanks + to);
+    const std::size_t size = 1 + dice.below(dice.percent(80) ? 200 : job[from].info().max_fragment);
+    return noise(size, dice.next());
+  }
+
+  bool has_arrived(int from, int to, std::size_t count) {
+    return job.run_until([&] { return job[to].from[from].size() >= count; });
+  }
+
+  void expect_fragments(int from, int to, std::size_t count) {
+    ASSERT_TRUE(has_arrived(from, to, count));
+    ASSERT_EQ(job[to].from[from].size(), count);
+    for (std::size_t i = 0; i < count; ++i) {
+      ASSERT_TRUE(same(job[to].from[from][i], fragment(from, to, i))) << i << " from " << from << " to " << to;
+    }
+  }
+
+  void carry(int from, int to, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) ASSERT_TRUE(job.send(from, to, fragment(from, to, i)));
+    expect_fragments(from, to, count);
+  }
+
+  /// Sends, while only the sender polls, until the connection stays full. Returns how many fragments it took.
+  std::size_t fill(int from, int to) {
+    constexpr std::size_t kUnbounded = 100'000;
+    std::size_t sent = 0;
+    for (int refusals = 0; refusals < 50 && sent < kUnbounded; job[from].poll()) {
+      const bool taken = job[from].try_send(to, fragment(from, to, sent));
+      sent += taken ? 1 : 0;
+      refusals = taken ? 0 : refusals + 1;
+    }
+    EXPECT_LT(sent, kUnbounded) << "a peer that does not poll must not take fragments without end";
+    return sent;
+  }
+
+  void TearDown() override {
+    for (int rank = 0; rank < kRanks; ++rank) EXPECT_TRUE(job[rank].lost.empty());
+    job.close();
+    for (int rank = 0; rank < kRanks; ++rank) EXPECT_EQ(job.host().usage(rank).tickets, 0U);
+  }
+
+  FakeFabric fabric;  // For its job key, which is new each time and leads the fake transport here.
+  RailJob job{transport, GetParam(), kRanks, fabric.job_key()};
+};
+
+class Reading : public Conformance {
+ protected:
+  void SetUp() override {
+    if (transport.read == nullptr || (job[0].info().readable_kinds >> FAIRLEAD_MEMORY_HOST & 1) == 0) {
+      GTEST_SKIP() << "this rail does not read the host's memory";
+    }
+    job.connect_all();
+  }
+
+  void expect_reads(int reader, std::size_t count) {
+    ASSERT_TRUE(job.run_until([&] { return job[reader].reads.size() >= count; }));
+    for (const auto& [token, error] : job[reader].reads) EXPECT_EQ(error, "");
+  }
+
+  const Bytes memory = noise((1 << 20) + 13, 1);
+};
+
+TEST_P(Conformance, DescribesItself) {
+  const fairlead_rail_info& info = job[0].info();
+  EXPECT_NE(info.device, nullptr);
+  EXPECT_GE(info.max_fragment, std::size_t{FAIRLEAD_MIN_FRAGMENT});
+  EXPECT_GT(info.latency_seconds, 0);
+  EXPECT_GT(info.bytes_per_second, 0);
+  EXPECT_TRUE(info.readable_kinds == 0 || (transport.expose && transport.withdraw && transport.read));
+  EXPECT_TRUE(info.readable_kinds == 0 || info.read_bytes_per_second > 0);
+  EXPECT_EQ(info.address_bytes == 0, (transport.flags & (FAIRLEAD_MEETS_ON_NODE | FAIRLEAD_USES_PIPE)) != 0);
+}
+
+TEST_P(Conformance, KeepsTheOrderOfAConnectionAndThenFallsIdle) {
+  job.connect_all();
+  carry(0, 1, 5000);
+  EXPECT_TRUE(job.run_until([&] { return job[0].poll() == 0 && job[1].poll() == 0; }));
+  EXPECT_EQ(job[1].from[0].size(), 5000U);
+}
+
+TEST_P(Conformance, CarriesEverySize) {
+  job.connect_all();
+  const std::size_t largest = job[0].info().max_fragment;
+  const Bytes source = noise(largest + 64, 2);
+  std::vector<Bytes>& arrived = job[1].from[0];
+  // Past 40 KiB, only the sizes around each multiple of 4 KiB and near the largest.
+  for (std::size_t size = 1; size <= largest; ++size) {
+    if (size > (40 << 10) && (size + 4) % 4096 > 8 && largest - size > 128) continue;
+    const std::span sent = std::span(source).subspan(size % 61, size);
+    ASSERT_TRUE(job.send(0, 1, sent) && has_arrived(0, 1, 1));
+    ASSERT_TRUE(arrived.size() == 1 && same(arrived[0], sent)) << size << " bytes";
+    arrived.clear();
+  }
+}
+
+// A ring must not take what an older fragment left behind for a flag or a length.
+TEST_P(Conformance, CarriesFragmentsThatLookLikeBookkeeping) {
+  job.connect_all();
+  Dice dice(3);
+  for (std::uint64_t round = 0; round < 3000; ++round) {
+    const std::array<std::uint64_t, 5> words = {0, ~0ULL, 1, round + dice.below(64),
+                                                0x0101010101010101 * dice.below(4)};
+    const std::vector<std::uint64_t> sent(1 + dice.below(40), dice.pick(words));
+    ASSERT_TRUE(job.send(0, 1, std::as_bytes(std::span(sent))) && has_arrived(0, 1, round + 1));
+    job[1].poll();
+    ASSERT_EQ(job[1].from[0].size(), round + 1);
+    ASSERT_TRUE(same(job[1].from[0].back(), std::as_bytes(std::span(sent))));
+  }
+}
+
+TEST_P(Conformance, DeliversEverythingAfterBeingFull) {
+  job.connect_all();
+  for (int round = 0; round < 3; ++round) {
+    const std::size_t sent = fill(0, 1);
+    EXPECT_GT(sent, 0U);
+    expect_fragments(0, 1, sent);
+    job[1].from[0].clear();
+  }
+}
+
+TEST_P(Conformance, DeliversFromAPeerThatIsNotConnected) {
+  job[0].connect(job[1]);
+  carry(0, 1, 2000);
+}
+
+TEST_P(Conformance, ServesOthersWhileOnePeerSleeps) {
+  job.connect_all();
+  job.asleep = 1;
+  const std::size_t stuck = fill(0, 1);
+  for (const int peer : {2, 3}) {
+    carry(0, peer, 1000);
+    carry(peer, 0, 1000);
+    ASSERT_TRUE(job.send(0, peer, noise(job[0].info().max_fragment, 4)) && has_arrived(0, peer, 1001));
+  }
+  job.asleep = -1;
+  expect_fragments(0, 1, stuck);
+}
+
+TEST_P(Conformance, HearsAQuietPeerDuringAFlood) {
+  job.connect_all();
+  ASSERT_TRUE(job.send(2, 0, fragment(2, 0, 0)));
+  std::size_t flooded = 0;
+  ASSERT_TRUE(job.run_until([&] {
+    while (job[1].try_send(0, fragment(1, 0, flooded))) ++flooded;
+    return !job[0].from[2].empty();
+  }));
+  expect_fragments(1, 0, flooded);
+}
+
+TEST_P(Conformance, LetsAHandlerConnectAndSend) {
+  constexpr std::size_t kCount = 1000;
+  job[0].connect(job[1]);
+  std::size_t replies = 0;
+  const auto reply = [&] {
+    while (replies < job[1].from[0].size() && job[1].try_send(0, fragment(1, 0, replies))) ++replies;
+    return replies == kCount;
+  };
+  job[1].on_arrival = [&](int) {
+    if (job[1].from[0].size() == 1) job[1].connect(job[0]);
+    reply();
+  };
+  carry(0, 1, kCount);
+  EXPECT_GT(replies, 0U);
+  ASSERT_TRUE(job.run_until(reply));
+  expect_fragments(1, 0, kCount);
+}
+
+TEST_P(Conformance, JoinsAllPairsAtOnceWithAThreadForEachRank) {
+  constexpr std::size_t kCount = 1000;
+  job.connect_all();
+  std::atomic<int> pairs_done = 0;
+  job.in_parallel([&](BareRail& rail) {
+    std::array<std::size_t, kRanks> sent{};
+    sent[rail.rank()] = kCount;
+    rail.on_arrival = [&](int peer) { pairs_done += rail.from[peer].size() == kCount ? 1 : 0; };
+    EXPECT_TRUE(eventually([&] {
+      for (int peer = 0; peer < kRanks; ++peer) {
+        while (sent[peer] < kCount && rail.try_send(peer, fragment(rail.rank(), peer, sent[peer]))) ++sent[peer];
+      }
+      if (rail.poll() == 0) std::this_thread::yield();
+      return pairs_done == kRanks * (kRanks - 1);
+    }));
+    rail.on_arrival = nullptr;
+  });
+  for (int pair = 0; pair < kRanks * kRanks; ++pair) {
+    if (pair / kRanks != pair % kRanks) expect_fragments(pair / kRanks, pair % kRanks, kCount);
+  }
+}
+
+TEST_P(Conformance, StartsAfreshWhenReopened) {
+  for (std::size_t round = 1; round <= 3; ++round) {
+    job.connect_all();
+    carry(0, 1, 300 * round);
+    carry(1, 0, 7);
+    job.close();
+    job.open();
+  }
+}
+
+TEST_P(Reading, CopiesAnyPartToAnyAlignmentAndNoFurther) {
+  constexpr std::size_t kGuard = 16;
+  const fairlead_exposure exposure = job[0].expose(memory);
+  Dice dice(5);
+  std::vector<std::pair<std::size_t, std::size_t>> parts = {{0, memory.size()}, {0, 1}, {memory.size() - 1, 1}};
+  for (std::size_t i = 0; i < 40; ++i) parts.emplace_back(dice.below(1 << 19), 1 + dice.below(2 << i % 18));
+  std::vector<Bytes> landings;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const auto [offset, bytes] = parts[i];
+    job[1].read(0, exposure, offset, std::span(landings.emplace_back(noise(i + bytes + kGuard, i))).subspan(i, bytes));
+  }
+  expect_reads(1, parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    Bytes expected = noise(landings[i].size(), i);
+    std::memcpy(&expected[i], &memory[parts[i].first], parts[i].second);
+    EXPECT_TRUE(same(landings[i], expected)) << parts[i].second << " bytes at " << parts[i].first;
+  }
+  job[0].withdraw(exposure);
+}
+
+TEST_P(Reading, KeepsManyExposuresAndReadersApart) {
+  constexpr std::size_t kCount = 60;
+  std::vector<Bytes> sources, landings;
+  std::vector<fairlead_exposure> exposures;
+  for (std::size_t i = 0; i < kCount; ++i) {
+    job[0].withdraw(job[0].expose(memory));
+    exposures.push_back(job[0].expose(sources.emplace_back(noise(5000, i))));
+  }
+  for (std::size_t i = 0; i < kCount; ++i) {
+    job[1 + static_cast<int>(i % 3)].read(0, exposures[i], 0, landings.emplace_back(5000));
+  }
+  for (const int reader : {1, 2, 3}) expect_reads(reader, kCount / 3);
+  for (std::size_t i = 0; i < kCount; ++i) {
+    EXPECT_TRUE(same(landings[i], sources[i])) << i;
+    job[0].withdraw(exposures[i]);
+  }
+}
+
+TEST_P(Reading, StartsFromHandlersEvenOnAFullConnection) {
+  const fairlead_exposure exposure = job[0].expose(memory);
+  const std::size_t stuck = fill(1, 0);
+  std::array<Bytes, 3> landings;
+  landings.fill(Bytes(memory.size()));
+  std::size_t started = 0;
+  job[1].on_read = [&] {
+    if (started < landings.size()) job[1].read(0, exposure, 0, landings[started++]);
+  };
+  job[1].on_arrival = [&](int) { job[1].on_read(); };
+  job.asleep = 0;
+  carry(2, 1, 1);
+  job.asleep = -1;
+  expect_reads(1, landings.size());
+  for (const Bytes& landing : landings) EXPECT_TRUE(same(landing, memory));
+  expect_fragments(1, 0, stuck);
+  job[0].withdraw(exposure);
+}
+
+TEST_P(Reading, WritesNothingAfterClose) {
+  const fairlead_exposure exposure = job[0].expose(memory);
+  Bytes landing(100);
+  job[1].read(0, exposure, 0, landing);
+  job[1].close();
+  std::ranges::fill(landing, std::byte{7});
+  for (int i = 0; i < 100; ++i) job[0].poll();
+  EXPECT_TRUE(same(landing, Bytes(100, std::byte{7})));
+  EXPECT_TRUE(job[1].reads.empty());
+}
+
+INSTANTIATE_TEST_SUITE_P(Device, Conformance, testing::Range(0U, devices));
+INSTANTIATE_TEST_SUITE_P(Device, Reading, testing::Range(0U, devices));
+
+/// Returns why it failed, or null.
+const char* load(const char* path) {
+  if (std::string_view(path) == "fake") {
+    transport = *FakeFabric().table();
+    return nullptr;
+  }
+  void* file = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* entry = file == nullptr ? nullptr : dlsym(file, "fairlead_plugin_entry");
+  if (entry == nullptr) return dlerror();
+  const fairlead_plugin* plugin = reinterpret_cast<decltype(&fairlead_plugin_entry)>(entry)();
+  if (plugin->kind != FAIRLEAD_PLUGIN_TRANSPORT) return "that plugin is no transport";
+  const auto* table = static_cast<const fairlead_transport*>(plugin->table);
+  std::memcpy(&transport, table, std::min(table->size, sizeof transport));
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace fairlead::test
+
+int main(int argc, char** argv) {
+  using namespace fairlead::test;
+  constexpr int kSkipped = 77;
+  if (const char* error = argc < 2 ? "give a transport plugin's file, or `fake`" : load(argv[1])) {
+    std::cerr << "conformance: " << error << '\n';
+    return 2;
+  }
+  fairlead_reason why{};
+  devices = transport.devices(&why);
+  if (devices == 0) {
+    std::cout << "skipped, as the transport has no device here: " << why.text << '\n';
+    return kSkipped;
+  }
+  testing::InitGoogleTest(&argc, argv);
+  return RUN_ALL_TESTS();
+}

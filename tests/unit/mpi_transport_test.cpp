@@ -1,0 +1,108 @@
+// What the mpi transport promises beyond the conformance suite.
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include "support/rail_job.h"
+
+namespace fairlead::test {
+namespace {
+
+class MpiTransport : public testing::Test {
+ protected:
+  MpiTransport() { job.connect_all(); }
+
+  /// Has rank 1 read from rank 0, and returns the error.
+  std::string read(const fairlead_exposure& exposure, std::size_t offset, std::span<std::byte> into) {
+    job[1].reads.clear();
+    job[1].read(0, exposure, offset, into);
+    return job.run_until([&] { return !job[1].reads.empty(); }) ? job[1].reads.at(into.data()) : "hung";
+  }
+
+  static constexpr const char* kRefused = "the peer exposes no such memory";
+  const Bytes memory = noise(1000, 1);
+  Bytes landing = Bytes(100);
+  RailJob job{*static_cast<const fairlead_transport*>(fairlead_plugin_entry()->table), 0, 2, 1};
+};
+
+TEST_F(MpiTransport, AnIdlePollTestsOneTicket) {
+  for (int i = 0; i < 300; ++i) ASSERT_TRUE(job.send(0, 1, memory));
+  EXPECT_EQ(read(job[0].expose(memory), 0, landing), "");
+  for (int i = 0; i < 2000; ++i) job[i % 2].poll();
+  for (const int rank : {0, 1}) {
+    const std::size_t before = job.host().usage(rank).tests;
+    EXPECT_EQ(job[rank].poll(), 0);
+    EXPECT_EQ(job.host().usage(rank).tests, before + 1);
+  }
+}
+
+TEST_F(MpiTransport, BoundsWhatTheHostHoldsForASleepingPeer) {
+  for (const std::size_t size : {std::size_t{1}, std::size_t{3000}, job[0].info().max_fragment}) {
+    const Bytes fragment = noise(size, 2);
+    std::size_t sent = 0;
+    for (int i = 0; i < 10'000; ++i, job[0].poll()) sent += job[0].try_send(1, fragment) ? 1 : 0;
+    EXPECT_LT(sent, 1500U);
+    EXPECT_LT(job.host().usage(1).unexpected_bytes, 1400U << 10);
+    ASSERT_TRUE(job.run_until([&] { return job[1].from[0].size() == sent; }));
+    job[1].from[0].clear();
+  }
+}
+
+TEST_F(MpiTransport, RefusesReadsOutsideAnExposure) {
+  const fairlead_exposure exposure = job[0].expose(memory);
+  for (const std::size_t offset : {std::size_t{901}, std::size_t{1001}, SIZE_MAX - 50}) {
+    EXPECT_EQ(read(exposure, offset, landing), kRefused);
+  }
+  EXPECT_TRUE(same(landing, Bytes(100)));
+  EXPECT_EQ(read(exposure, 900, landing), "");
+  EXPECT_TRUE(same(landing, std::span(memory).last(100)));
+}
+
+TEST_F(MpiTransport, RefusesBadAndWithdrawnKeys) {
+  const fairlead_exposure exposure = job[0].expose(memory);
+  const auto* first = static_cast<const std::byte*>(exposure.key);
+  const Bytes key(first, first + exposure.key_bytes);
+  const auto read_by = [&](const Bytes& bytes) { return read({nullptr, bytes.data(), bytes.size()}, 0, landing); };
+  for (const Bytes& bad : {Bytes(), Bytes(first, first + 3), Bytes(key.size()), noise(key.size(), 3), noise(500, 4)}) {
+    EXPECT_EQ(read_by(bad), kRefused);
+  }
+  EXPECT_EQ(read_by(key), "");
+  job[0].withdraw(exposure);
+  EXPECT_EQ(read_by(key), kRefused);
+  job[0].expose(memory);
+  EXPECT_EQ(read_by(key), kRefused);
+}
+
+// The read is refused so that no gigabytes move. The fake host still checks the size of each piece.
+TEST_F(MpiTransport, SplitsAReadThatIsTooLongForThePipeAndEndsItOnce) {
+  constexpr std::size_t kBytes = 2 * std::size_t{FAIRLEAD_PIPE_MAX_BYTES} + 5;
+  void* addresses = mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(addresses, MAP_FAILED);
+  const fairlead_exposure exposure = job[0].expose(memory);
+  EXPECT_EQ(read(exposure, 0, {static_cast<std::byte*>(addresses), kBytes}), kRefused);
+  EXPECT_EQ(read(exposure, 0, landing), "");
+  munmap(addresses, kBytes);
+}
+
+TEST_F(MpiTransport, ReportsAMalformedPacket) {
+  Pipe& pipe = job.host().pipe(0);
+  const std::array<Bytes, 3> packets = {Bytes(), Bytes(9, std::byte{1}), Bytes(9, std::byte{77})};
+  for (const Bytes& packet : packets) pipe.send(1, RailJob::kFirstTag, packet.data(), packet.size(), false);
+  ASSERT_TRUE(job.run_until([&] { return job[1].lost.size() == packets.size(); }));
+  EXPECT_TRUE(job[1].from[0].empty());
+}
+
+// In a process of its own, since the buffers of sends that never finish are not freed.
+TEST_F(MpiTransport, ClosesThoughItsPeerHasGone) {
+  const auto send_and_close = [&] {
+    job[1].close();
+    const Bytes fragment(job[0].info().max_fragment);
+    for (int i = 0; i < 100; ++i) job[0].try_send(1, fragment);
+    job[0].close();
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(send_and_close(), testing::ExitedWithCode(0), "");
+}
+
+}  // namespace
+}  // namespace fairlead::test
