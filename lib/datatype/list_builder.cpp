@@ -4,14 +4,18 @@
 #include <boost/smart_ptr/make_shared_array.hpp>
 #include <utility>
 
-#include "base/error.h"
 #include "datatype/checked.h"
 
 namespace fairlead {
 
-ListBuilder::ListBuilder(std::size_t capacity) : capacity_(capacity) {
+ListBuilder::ListBuilder(std::size_t capacity) { reserve(capacity); }
+
+void ListBuilder::reserve(std::size_t capacity) {
   checked::product(checked::sum(capacity, 1), sizeof(Entry));
-  entries_ = boost::make_shared_noinit<Entry[]>(capacity + 1);
+  auto larger = boost::make_shared_noinit<Entry[]>(capacity + 1);
+  std::move(entries_.get(), entries_.get() + count_, larger.get());
+  entries_ = std::move(larger);
+  capacity_ = capacity;
 }
 
 void ListBuilder::add(std::ptrdiff_t displacement, std::size_t length, const Layout& element) {
@@ -22,24 +26,34 @@ void ListBuilder::add(std::ptrdiff_t displacement, std::size_t length, const Lay
       checked::Bounds{element.lowest(), element.highest()}.shifted(displacement).repeated(length, element.extent());
   const std::ptrdiff_t first = displacement + element.first_offset();
   if (count_ == 0) result_.first_offset_ = result_.lowest_ = result_.highest_ = first;
-
-  Entry entry{static_cast<std::uintptr_t>(first) - result_.first_offset_, start, nullptr};
-  if (!element.is_contiguous(length)) {
-    if (!last_child_ || !last_child_->is_copy_of(element)) last_child_ = element.share();
-    entry.child = last_child_;
-  }
-
-  Entry* next = entries_.get() + count_;
-  const bool extends_run = count_ != 0 && !entry.child && !next[-1].child &&
-                           entry.displacement == next[-1].displacement + (start - next[-1].start);
-  if (!extends_run) {
-    if (count_ == capacity_) throw Error("a list of ", capacity_, " blocks was given more");
-    *next = std::move(entry);
-    ++count_;
-  }
-  entries_.get()[count_].start = result_.size_ = end;
   result_.lowest_ = std::min(result_.lowest_, bounds.lowest);
   result_.highest_ = std::max(result_.highest_, bounds.highest);
+
+  // Some programs grow a struct by wrapping it in another for each field. Splicing keeps that shallow.
+  constexpr unsigned kDepthToSplice = 32;
+  const std::uintptr_t from_first = static_cast<std::uintptr_t>(first) - result_.first_offset_;
+  if (element.is_contiguous(length)) {
+    append({from_first, start, nullptr}, end);
+  } else if (length == 1 && element.entries_ && element.depth() >= kDepthToSplice) {
+    for (std::size_t i = 0; i < element.block_count_; ++i) {
+      const Layout::Block block = element.block(i);
+      append({from_first + block.displacement, start + block.start, block.child}, start + block.start + block.bytes);
+    }
+  } else {
+    if (!last_child_ || !last_child_->is_copy_of(element)) last_child_ = element.share();
+    append({from_first, start, last_child_}, end);
+  }
+}
+
+void ListBuilder::append(Entry entry, std::size_t end) {
+  const Entry* last = count_ == 0 ? nullptr : entries_.get() + count_ - 1;
+  const bool extends_run = last != nullptr && !last->child && !entry.child &&
+                           entry.displacement == last->displacement + (entry.start - last->start);
+  if (!extends_run) {
+    if (count_ == capacity_) reserve(2 * capacity_ + 1);
+    entries_.get()[count_++] = std::move(entry);
+  }
+  entries_.get()[count_].start = result_.size_ = end;
 }
 
 Layout ListBuilder::finish() && {

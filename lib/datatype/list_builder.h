@@ -9,7 +9,7 @@ namespace fairlead {
 /// Builds the layout of an indexed or struct type, block by block. It throws as Layout's builders do.
 class ListBuilder {
  public:
-  /// `capacity` is the most blocks that will be added.
+  /// Makes room for `capacity` blocks; more cost another allocation.
   explicit ListBuilder(std::size_t capacity);
 
   /// Appends `length` elements, the first with its origin at `displacement`.
@@ -23,11 +23,13 @@ class ListBuilder {
   std::size_t bytes_of(std::size_t index) const {
     return entries_.get()[index + 1].start - entries_.get()[index].start;
   }
+  void reserve(std::size_t capacity);
+  void append(Entry entry, std::size_t end);
   std::size_t common_block_bytes() const;
   void store_equal_blocks(std::size_t block_bytes);
   bool find_stride();
 
-  std::size_t capacity_;
+  std::size_t capacity_ = 0;
   std::size_t count_ = 0;
   boost::shared_ptr<Entry[]> entries_;
   LayoutRef last_child_;
