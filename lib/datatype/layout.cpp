@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "datatype/checked.h"
 
 namespace fairlead {
@@ -39,7 +38,7 @@ Layout Layout::vector(std::size_t count, std::size_t length, std::ptrdiff_t stri
     result.block_count_ = count;
     result.block_bytes_ = block_bytes;
     result.stride_ = step;
-    result.set_depth_above(element.depth_);
+    result.depth_ = element.depth_ + 1;
     if (!blocks_are_runs) result.child_ = element.share();
   }
   result.size_ = size;
@@ -72,12 +71,6 @@ void Layout::set_extent(std::ptrdiff_t extent) {
   } else {
     contiguous_count_ = size_ == 0 || extent == static_cast<std::ptrdiff_t>(size_) ? SIZE_MAX : 1;
   }
-}
-
-// Packing and destruction recurse once for each level.
-void Layout::set_depth_above(unsigned depth) {
-  if (depth >= kMaxDepth) throw Error("a datatype has more than ", kMaxDepth, " levels of blocks within blocks");
-  depth_ = std::max(depth_, depth + 1);
 }
 
 bool Layout::is_copy_of(const Layout& other) const {

@@ -22,12 +22,9 @@ using LayoutRef = boost::intrusive_ptr<const Layout>;
 /// Elements follow each other at `extent()`, without end; their bytes, in the datatype's order, form the packed stream.
 ///
 /// Layouts are built as values, which are cheap to copy; `share` puts one on the heap. A new layout's extent is its
-/// size, until `resized` says otherwise. Builders throw Error if a size or a displacement does not fit a ptrdiff_t, or
-/// if more than kMaxDepth levels remain after merging those that can be merged.
+/// size, until `resized` says otherwise. Builders throw Error if a size or a displacement does not fit a ptrdiff_t.
 class Layout : public boost::intrusive_ref_counter<Layout, boost::thread_unsafe_counter> {
  public:
-  static constexpr unsigned kMaxDepth = 1000;
-
   /// An empty layout.
   Layout() = default;
   static Layout bytes(std::size_t size);
@@ -45,7 +42,8 @@ class Layout : public boost::intrusive_ref_counter<Layout, boost::thread_unsafe_
   /// The first element's bytes lie in [lowest, highest).
   std::ptrdiff_t lowest() const { return lowest_; }
   std::ptrdiff_t highest() const { return highest_; }
-  /// Levels of blocks within blocks; 0 if an element is one run.
+  /// Levels of blocks within blocks; 0 if an element is one run. Packing recurses this deep. It stays under 200
+  /// however types nest: past the first 32 levels, every second one at least doubles the size.
   unsigned depth() const { return depth_; }
   /// Whether `count` elements form one run of bytes, in order. An empty payload does.
   bool is_contiguous(std::size_t count) const { return count <= contiguous_count_; }
@@ -98,7 +96,6 @@ class Layout : public boost::intrusive_ref_counter<Layout, boost::thread_unsafe_
   template <typename Visit>
   void visit_runs(std::uintptr_t first, std::size_t offset, std::size_t bytes, Visit& visit) const;
   void set_extent(std::ptrdiff_t extent);
-  void set_depth_above(unsigned depth);
 
   std::size_t size_ = 0;
   std::ptrdiff_t extent_ = 0;

@@ -66,7 +66,9 @@ Layout ListBuilder::finish() && {
     return only;
   }
   if (count_ > 1) {
-    for (std::size_t i = 0; i < count_; ++i) result_.set_depth_above(entries[i].child ? entries[i].child->depth() : 0);
+    for (std::size_t i = 0; i < count_; ++i) {
+      result_.depth_ = std::max(result_.depth_, 1 + (entries[i].child ? entries[i].child->depth() : 0));
+    }
     if (const std::size_t block_bytes = common_block_bytes(); block_bytes != 0) {
       store_equal_blocks(block_bytes);
     } else {

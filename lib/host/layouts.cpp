@@ -195,7 +195,8 @@ class Derived {
       const std::size_t owners = distribution == MPI_DISTRIBUTE_NONE && !c_order ? 1 : grid(dimension);
       std::size_t rank = count(1);  // The grid is row-major in either order.
       for (std::size_t later = dimension + 1; later < dimensions; ++later) rank /= grid(later);
-      layout = cyclic_dimension(size, block_length(distribution, argument, size, owners), rank % owners, owners, layout);
+      layout =
+          cyclic_dimension(size, block_length(distribution, argument, size, owners), rank % owners, owners, layout);
     }
     return layout;
   }
