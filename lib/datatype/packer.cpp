@@ -13,12 +13,16 @@ Address address_of(const std::byte* pointer) { return reinterpret_cast<Address>(
 std::byte* pointer_to(Address address) { return reinterpret_cast<std::byte*>(address); }
 
 struct Gather {
+  static constexpr std::size_t kThrashingStep = 4096;
+
   [[gnu::always_inline]] static void move(auto copy, Address user, Address packed, std::size_t bytes) {
     copy(pointer_to(packed), pointer_to(user), bytes);
   }
 };
 
 struct Scatter {
+  static constexpr std::size_t kThrashingStep = 1024;
+
   [[gnu::always_inline]] static void move(auto copy, Address user, Address packed, std::size_t bytes) {
     copy(pointer_to(user), pointer_to(packed), bytes);
   }
@@ -73,6 +77,9 @@ class Packer {
   static constexpr std::size_t kSmallElementBytes = 256;
   static constexpr std::size_t kSmallElementBlocks = 16;
   static constexpr std::size_t kTileElements = 64;
+  // Runs that are a multiple of this apart fall in a few sets of the first-level cache, which have about so many ways.
+  static constexpr std::size_t kAliasingStep = 1024;
+  static constexpr std::size_t kCacheWays = 8;
 
   static void run(Address user, Address packed, std::size_t bytes) {
     Direction::move(run_copy::Any{}, user, packed, bytes);
@@ -110,21 +117,28 @@ class Packer {
     }
     if (series.count > layout.block_count_ && layout.block_count_ <= kSmallElementBlocks &&
         layout.size_ <= kSmallElementBytes) {
-      return small_elements(layout, series);
+      return field_by_field(layout, series, kTileElements);
     }
+    if (are_columns(layout, series)) return field_by_field(layout, series, kCacheWays);
     for (std::size_t i = 0; i < series.count; ++i) {
       blocks(layout, series.user + i * series.user_step, series.packed + i * series.packed_step, 0,
              layout.block_count_);
     }
   }
 
-  static void small_elements(const Layout& layout, const Series& series) {
-    for (std::size_t done = 0; done < series.count; done += kTileElements) {
+  /// Neighbouring columns of a matrix share their cache lines, so several are best copied row by row.
+  static bool are_columns(const Layout& layout, const Series& series) {
+    return series.count >= 4 && series.user_step <= 16 && layout.is_strided() && !layout.child_ &&
+           layout.stride_ % kAliasingStep == 0;
+  }
+
+  static void field_by_field(const Layout& layout, const Series& series, std::size_t tile) {
+    for (std::size_t done = 0; done < series.count; done += tile) {
       for (std::size_t index = 0; index < layout.block_count_; ++index) {
         const Block block = layout.block(index);
         Series field{series.user + done * series.user_step + block.displacement, series.user_step,
                      series.packed + done * series.packed_step + block.start, series.packed_step,
-                     std::min(kTileElements, series.count - done)};
+                     std::min(tile, series.count - done)};
         if (block.child == nullptr) {
           strided_runs(field, block.bytes);
           continue;
@@ -174,11 +188,15 @@ class Packer {
   }
 
   static void strided_runs(const Series& series, std::size_t bytes) {
-    run_copy::with_copier(bytes, [&series, bytes](auto copy) {
+    const auto loop = [&series, bytes](auto copy) {
       auto [user, user_step, packed, packed_step, count] = series;
 #pragma GCC unroll 4
       for (; count != 0; --count, user += user_step, packed += packed_step) Direction::move(copy, user, packed, bytes);
-    });
+    };
+    // A tight loop has more misses in flight than such a set can take, and ends up slower than calls of memcpy.
+    if (series.user_step % Direction::kThrashingStep == 0 && series.count > 8 * kCacheWays)
+      return loop(run_copy::Long{});
+    run_copy::with_copier(bytes, loop);
   }
 
   static void indexed_runs(const std::uintptr_t* displacements, std::size_t count, Address user, Address packed,

@@ -11,6 +11,7 @@ mpi_headers_dep = declare_dependency(compile_args: mpi_include_arguments)
 
 host_sources = files(
   'api.cpp',
+  'layouts.cpp',
 )
 host_dep = declare_dependency(
   link_with: static_library('fairlead-host', host_sources, dependencies: [core_dep, mpi_headers_dep], pic: true),

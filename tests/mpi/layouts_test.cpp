@@ -76,6 +76,9 @@ class Generator {
   int order() { return dice_.percent(50) ? MPI_ORDER_C : MPI_ORDER_FORTRAN; }
 
   void derive(MPI_Datatype old, int depth, MPI_Datatype* type) {
+    MPI_Aint lower_bound = 0;
+    MPI_Aint extent = 0;
+    MPI_Type_get_extent(old, &lower_bound, &extent);
     const int count = few();
     const int length = few();
     Ints lengths(count + 1);
@@ -94,7 +97,7 @@ class Generator {
         MPI_Type_contiguous(count, old, type);
         break;
       case 2:
-        MPI_Type_vector(count, length, indices[0] == -1 ? 5 : indices[0], old, type);
+        MPI_Type_vector(count, length, indices[0] == -1 && extent == 1 ? 5 : indices[0], old, type);
         break;
       case 3:
         MPI_Type_create_hvector(count, length, addresses[0], old, type);
@@ -142,6 +145,9 @@ class Generator {
   }
 
   void darray(MPI_Datatype old, MPI_Datatype* type) {
+    int size = 0;
+    MPI_Type_size(old, &size);
+    if (size == 0) old = MPI_INT;  // Open MPI refuses to distribute an empty type.
     static constexpr std::array<int, 3> kWays{MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE};
     const int dimensions = between(1, 3);
     int processes = 1;
@@ -220,6 +226,42 @@ void random_types_pack_as_the_hosts_do() {
   require(compared > kSeeds / 2, "most types were compared");
 }
 
+int handles_held = 0;
+int calls_before_failure = 0;
+
+int get_contents_or_fail(MPI_Datatype type, int integers, int addresses, int types, int* integer, MPI_Aint* address,
+                         MPI_Datatype* part) {
+  if (calls_before_failure-- == 0) return MPI_ERR_INTERN;
+  const int result = PMPI_Type_get_contents(type, integers, addresses, types, integer, address, part);
+  static const std::vector<MPI_Datatype> predefined = predefined_types();
+  for (int i = 0; i < types; ++i) handles_held += std::ranges::count(predefined, part[i]) == 0 ? 1 : 0;
+  return result;
+}
+
+void every_handle_is_freed_even_if_the_host_fails() {
+  const host::Api original = host::api;
+  host::api.Type_get_contents = get_contents_or_fail;
+  host::api.Type_free = [](MPI_Datatype* type) {
+    --handles_held;
+    return PMPI_Type_free(type);
+  };
+  for (int seed = 0; seed < 500; ++seed) {
+    Dice dice(seed);
+    Generator generator(dice);
+    MPI_Datatype type = generator.any(4);
+    calls_before_failure = seed % 8;
+    bool threw = false;
+    try {
+      host::decode_layout(type);
+    } catch (const Error&) {
+      threw = true;
+    }
+    require(threw == (calls_before_failure < 0), "decoding throws just when the host fails");
+    require(handles_held == 0, "each derived handle was freed once");
+  }
+  host::api = original;
+}
+
 void a_struct_nests_thousands_deep() {
   MPI_Datatype type = MPI_DATATYPE_NULL;
   MPI_Type_dup(MPI_INT, &type);
@@ -270,6 +312,7 @@ int main(int argc, char** argv) {
   try {
     fairlead::host::bind();
     random_types_pack_as_the_hosts_do();
+    every_handle_is_freed_even_if_the_host_fails();
     a_struct_nests_thousands_deep();
     a_size_passes_four_gib();
     markers_set_the_extent();

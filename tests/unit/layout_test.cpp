@@ -230,6 +230,18 @@ TEST(Layout, CopiesBlocksOfEverySize) {
   }
 }
 
+TEST(Layout, TransposesMatricesWhoseRowsAreAPowerOfTwoLong) {
+  Dice dice(1);
+  const Model value{Layout::bytes(2), {0, 1}};
+  for (const Offset row : {1024, 4096, -4096}) {
+    Model column{Layout::vector(70, 1, row, value.layout).resized(2), {}};
+    for (std::size_t i = 0; i < 70; ++i) column.append(times(i, row), 1, value);
+    Model matrix{Layout::repeat(21, column.layout).resized(42), {}};
+    matrix.append(0, 21, column);
+    check_against_map(matrix, dice);
+  }
+}
+
 TEST(Layout, MergesRunsAndStrides) {
   const Layout word = Layout::bytes(8);
   EXPECT_TRUE(Layout::vector(9, 3, 24, word).is_contiguous(1000));
