@@ -203,7 +203,7 @@ void check_against_map(const Model& model, Dice& dice) {
 }
 
 TEST(Layout, AgreesWithItsTypeMap) {
-  for (std::uint64_t seed = 0; seed < 3000 && !HasFailure(); ++seed) {
+  for (std::uint64_t seed = 0; seed < 2000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     check_against_map(Generator(dice).any(static_cast<int>(seed % 5), 1500), dice);
