@@ -12,11 +12,6 @@
 namespace fairlead::shm {
 namespace {
 
-struct Key {
-  std::uint64_t address;
-  std::uint64_t bytes;
-};
-
 Rail& rail_of(fairlead_rail* rail) { return *reinterpret_cast<Rail*>(rail); }
 Connection& connection_of(fairlead_connection* connection) { return *reinterpret_cast<Connection*>(connection); }
 
@@ -57,11 +52,12 @@ void commit(fairlead_connection* handle, std::size_t bytes) noexcept {
   connection.rail->commit(connection, bytes);
 }
 
-int expose(fairlead_rail*, const void* data, std::size_t bytes, fairlead_memory_kind,
+int expose(fairlead_rail* rail, const void* data, std::size_t bytes, fairlead_memory_kind,
            fairlead_exposure* exposure) noexcept {
-  auto* key = new (std::nothrow) Key{reinterpret_cast<std::uintptr_t>(data), bytes};
-  *exposure = {key, key, sizeof *key};
-  return key != nullptr;
+  Key& key = rail_of(rail).keys().take();
+  key = {reinterpret_cast<std::uintptr_t>(data), bytes};
+  *exposure = {&key, &key, sizeof key};
+  return 1;
 }
 
 void read(fairlead_connection* handle, const void* key_data, std::size_t key_bytes, std::size_t offset, void* into,
@@ -85,7 +81,8 @@ constexpr fairlead_transport kTable = {
     .commit = commit,
     .poll = [](fairlead_rail* rail) noexcept { return rail_of(rail).poll(); },
     .expose = expose,
-    .withdraw = [](fairlead_rail*, void* key) noexcept { delete static_cast<Key*>(key); },
+    .withdraw = [](fairlead_rail* rail,
+                   void* key) noexcept { rail_of(rail).keys().give_back(*static_cast<Key*>(key)); },
     .read = read,
 };
 

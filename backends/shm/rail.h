@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/pool.h"
 #include "block_pool.h"
 #include "fairlead/transport.h"
 #include "geometry.h"
@@ -15,6 +16,11 @@
 namespace fairlead::shm {
 
 class Rail;
+
+struct Key {
+  std::uint64_t address;
+  std::uint64_t bytes;
+};
 
 struct Connection {
   RingReader in;
@@ -61,6 +67,8 @@ class Rail {
   };
   void start(const Read& read) { reads_.push_back(read); }
 
+  Pool<Key>& keys() { return keys_; }
+
   int poll();
 
  private:
@@ -82,6 +90,7 @@ class Rail {
   std::size_t next_to_look_at_ = 0;
   std::uint32_t polls_ = 0;
   std::vector<Read> reads_;
+  Pool<Key> keys_;
   std::int32_t watched_rank_ = 0;
   Clock::time_point last_check_ = Clock::now();
   int checks_since_death_ = 0;

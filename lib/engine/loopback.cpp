@@ -4,6 +4,8 @@
 #include <cstring>
 #include <vector>
 
+#include "base/pool.h"
+
 namespace fairlead {
 namespace {
 
@@ -22,6 +24,7 @@ class Loopback {
     return &sent_[start + 1];
   }
 
+  Pool<const void*>& keys() { return keys_; }
   void finish_read(void* token) { reads_.push_back(token); }
 
   int poll() {
@@ -48,6 +51,7 @@ class Loopback {
   boost::container::vector<std::uint64_t> sent_;
   boost::container::vector<std::uint64_t> arriving_;
   std::vector<void*> reads_;
+  Pool<const void*> keys_;
 };
 
 Loopback& self(void* rail_or_connection) { return *static_cast<Loopback*>(rail_or_connection); }
@@ -60,9 +64,10 @@ fairlead_rail* open(const fairlead_job* job, std::uint32_t, const fairlead_event
   return reinterpret_cast<fairlead_rail*>(new Loopback(job->rank, *events));
 }
 
-int expose(fairlead_rail*, const void* data, std::size_t, fairlead_memory_kind, fairlead_exposure* exposure) {
-  auto* address = new const void*(data);
-  *exposure = {address, address, sizeof *address};
+int expose(fairlead_rail* rail, const void* data, std::size_t, fairlead_memory_kind, fairlead_exposure* exposure) {
+  const void*& key = self(rail).keys().take();
+  key = data;
+  *exposure = {&key, &key, sizeof key};
   return 1;
 }
 
@@ -89,7 +94,7 @@ const fairlead_transport& loopback_transport() {
       .commit = [](fairlead_connection*, std::size_t) {},
       .poll = [](fairlead_rail* rail) { return self(rail).poll(); },
       .expose = expose,
-      .withdraw = [](fairlead_rail*, void* handle) { delete static_cast<const void**>(handle); },
+      .withdraw = [](fairlead_rail* rail, void* key) { self(rail).keys().give_back(*static_cast<const void**>(key)); },
       .read = read,
   };
   return kTable;
