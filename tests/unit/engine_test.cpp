@@ -8,6 +8,7 @@
 #include "engine/greeting.h"
 #include "support/cluster.h"
 #include "support/messages.h"
+#include "transport/reason.h"
 
 namespace fairlead::test {
 namespace {
@@ -18,6 +19,10 @@ using enum Protocol;
 constexpr unsigned kNear = 0, kFar = 1;  // The fabric's devices.
 constexpr std::size_t kLarge = 100'000;
 constexpr auto kGpu = FAIRLEAD_MEMORY_GPU;
+
+TransportUse mpi_transport() {
+  return {"mpi", static_cast<const fairlead_transport*>(fairlead_plugin_entry()->table), {}};
+}
 
 /// Rank 0 sends to rank 1, unless a test says otherwise.
 class EngineTest : public testing::Test {
@@ -294,6 +299,52 @@ TEST_F(Connecting, AMalformedGreetingEndsTheJob) {
   }
 }
 
+using Opening = EngineTest;
+
+fairlead_transport transport_that_will_not_open(std::uint32_t flags) {
+  fairlead_transport table = *mpi_transport().table;
+  table.flags = flags;
+  table.open = [](auto, auto, auto, auto, fairlead_reason* why) -> fairlead_rail* {
+    give_reason(why, "no driver");
+    return nullptr;
+  };
+  return table;
+}
+
+TEST_F(Opening, ARailThatFailsIsLeftOutWithAWarning) {
+  const fairlead_transport broken = transport_that_will_not_open(0);
+  testing::internal::CaptureStderr();
+  begin({.more_transports = {{"broken", &broken, {}}}});
+  EXPECT_TRUE(testing::internal::GetCapturedStderr().starts_with("fairlead: going without broken: no driver\n"));
+  EXPECT_TRUE(delivers(send(1, {kLarge})));
+}
+
+TEST_F(Opening, ARailOnThePipeMustOpenAndHaveItsOwnTags) {
+  const fairlead_transport broken = transport_that_will_not_open(FAIRLEAD_USES_PIPE);
+  EXPECT_DEATH(begin({.more_transports = {{"broken", &broken, {}}}}), "broken: no driver");
+  EXPECT_DEATH(begin({.more_transports = {mpi_transport(), mpi_transport()}}), "would share tags");
+}
+
+TEST_F(Opening, ThePipeCarriesMessagesBeforeAnyGreetingIsAnswered) {
+  begin({.more_transports = {mpi_transport()}}, false);
+  const Outgoing& first = send(1, {8});
+  EXPECT_TRUE(first.done && delivers(first));
+  EXPECT_EQ(rank(0).traffic().at(0).transport, "mpi");
+}
+
+TEST_F(Opening, MeasurementsReplaceStartingCosts) {
+  begin();
+  const Buffer small = Buffer::of(nullptr, 8);
+  const Candidate before = rank(0).candidates(1, small).front();
+  const std::vector<Measurement> slow = {{rank(0).router().name_of(before.route), {8, Seconds(1)}}};
+  rank(0).router().learn(false, slow);
+  EXPECT_EQ(rank(0).candidates(1, small).front().cost.at(8), before.cost.at(8));
+  rank(0).router().learn(true, slow);
+  EXPECT_DOUBLE_EQ(rank(0).candidates(1, small).front().cost.at(8).count(), 1);
+  EXPECT_TRUE(rank(0).router().decisions().at(0).measured);
+  EXPECT_TRUE(delivers(send(1, {8})));
+}
+
 using Failure = EngineTest;
 
 TEST_F(Failure, ALostPeerOrRailEndsTheJob) {
@@ -411,8 +462,7 @@ TEST(Scale, AnIdlePeerCostsAFewBytes) {
   Engine engine({.node_of = std::vector<std::int32_t>(kRanks),
                  .job_key = fabric.job_key(),
                  .pipe = &host.pipe(0),
-                 .transports = {{"fake", fabric.table(), {}},
-                                {"mpi", static_cast<const fairlead_transport*>(fairlead_plugin_entry()->table), {}}}});
+                 .transports = {{"fake", fabric.table(), {}}, mpi_transport()}});
   engine.progress(true);
   if (heap() - before < kRanks) GTEST_SKIP() << "a sanitizer's heap is not the one that mallinfo2 counts";
   EXPECT_LT(heap() - before, 16 * kRanks);
