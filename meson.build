@@ -37,6 +37,18 @@ subdir('include')
 subdir('lib')
 subdir('backends')
 subdir('plugins')
+
+# Lets the library and the command find their plugins without being installed.
+built_plugins = []
+foreach plugin : plugins
+  built_plugins += plugin.full_path().replace(meson.project_build_root() + '/', '')
+endforeach
+configure_file(
+  input: 'lib/base/uninstalled-plugins.txt.in',
+  output: 'uninstalled-plugins.txt',
+  configuration: {'plugins': '\n'.join(built_plugins)},
+)
+
 subdir('apps')
 subdir('tests')
 subdir('bench')

@@ -1,1 +1,1 @@
-core_sources += files('cost.cpp')
+core_sources += files('cost.cpp', 'lower_envelope.cpp')

@@ -1,0 +1,1 @@
+core_sources += files('elf_file.cpp', 'loader.cpp')
