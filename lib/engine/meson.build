@@ -4,6 +4,7 @@ core_sources += files(
   'greeting.cpp',
   'loopback.cpp',
   'matcher.cpp',
+  'measure.cpp',
   'pipe.cpp',
   'rails.cpp',
   'receiver.cpp',

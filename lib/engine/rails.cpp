@@ -96,10 +96,11 @@ void Rails::cool() {
   const bool one_node = std::ranges::all_of(config_.node_of, [&](int node) { return node == config_.node_of[0]; });
   const bool has_node_rail =
       std::ranges::any_of(rails_, [](const auto& rail) { return rail->index != kLoopback && rail->node_only(); });
+  const bool alone = config_.ranks() == 1;
   hot_.clear();
   for (const auto& rail : rails_) {
     rail->hot = false;
-    if (rail->index != kLoopback && (rail->node_only() || !one_node || !has_node_rail)) heat(*rail);
+    if (rail->index != kLoopback && (rail->node_only() || !one_node || (!has_node_rail && !alone))) heat(*rail);
   }
 }
 

@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t kBufferedOnNode = 8 << 10;
 constexpr std::size_t kBufferedOffNode = 64 << 10;
 constexpr std::uint32_t kOnlyLoopback = 1 << Rails::kLoopback;
+/// Once a route uses the host's pipe, every poll pays for it, which a ping-pong does not show. So it must win clearly.
+constexpr double kPipeWeight = 1.25;
 
 std::uint32_t largest_payload(const Rail& rail) {
   const std::size_t room = std::min<std::size_t>(rail.info.max_fragment - sizeof(wire::LongHeader), 1 << 30);
@@ -84,9 +86,10 @@ RouteName Router::name_of(const Route& route) const {
 CostCurve Router::price(const Route& route, bool on_node) const {
   const Cost start = starting_cost(rails_[route.rail], route);
   const RouteName name = name_of(route);
+  const double weight = rails_[route.rail].pipe ? kPipeWeight : 1;
   std::vector<Sample> samples;
   for (const Measurement& measurement : measured_[on_node]) {
-    if (measurement.route == name) samples.push_back(measurement.sample);
+    if (measurement.route == name) samples.push_back({measurement.sample.bytes, measurement.sample.time * weight});
   }
   return samples.empty() ? CostCurve(start) : CostCurve::through(samples, start.per_byte);
 }

@@ -11,7 +11,19 @@ mpi_headers_dep = declare_dependency(compile_args: mpi_include_arguments)
 
 host_sources = files(
   'api.cpp',
+  'circle.cpp',
+  'communicators.cpp',
+  'datatypes.cpp',
+  'failure.cpp',
+  'host_pipe.cpp',
+  'job.cpp',
+  'job_settings.cpp',
   'layouts.cpp',
+  'machine.cpp',
+  'plugin_set.cpp',
+  'progress_hook.cpp',
+  'requests.cpp',
+  'runtime.cpp',
 )
 host_dep = declare_dependency(
   link_with: static_library('fairlead-host', host_sources, dependencies: [core_dep, mpi_headers_dep], pic: true),

@@ -1,0 +1,137 @@
+#include "engine/measure.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace fairlead {
+namespace {
+
+constexpr std::array<std::size_t, 6> kSizes = {8, 2 << 10, 8 << 10, 64 << 10, 256 << 10, 1 << 20};
+constexpr std::size_t kLeastUsefulSize = 64 << 10;
+constexpr int kPasses = 2;  // Over all routes in turn, so that a disturbance does not fall on one alone.
+constexpr Seconds kSlowestOnNode{10e-6};
+
+struct Trial {
+  RouteName route;
+  std::size_t bytes = 0;  ///< 0 ends the measuring.
+
+  int round_trips() const { return bytes <= (8 << 10) ? 8 : bytes <= (64 << 10) ? 3 : 2; }
+};
+
+/// One end of the ping-pong. Like a program, it writes what it sends and reads what it gets, so that no copy can
+/// hide in a warm cache.
+class Player {
+ public:
+  Player(Engine& engine, int other, std::uint64_t context) : engine_(engine), other_(other), context_(context) {
+    engine.progress_until([&] { return engine.is_connected(other); });
+    candidates_ = engine.candidates(other, Buffer{});
+  }
+
+  const std::vector<Candidate>& candidates() const { return candidates_; }
+
+  void send(const Buffer& buffer, const Route* route = nullptr) {
+    Send send;
+    send.envelope.context = context_;
+    send.buffer = buffer;
+    engine_.start(send, other_, route);
+    engine_.progress_until([&] { return send.done; });
+  }
+
+  void receive(const Buffer& buffer) {
+    Receive receive;
+    receive.envelope.context = context_;
+    receive.buffer = buffer;
+    engine_.start(receive);
+    engine_.progress_until([&] { return receive.done; });
+  }
+
+  void prepare(const Trial& trial) {
+    out_.resize(trial.bytes / sizeof(std::uint64_t));
+    in_.resize(out_.size());
+    const auto same = std::ranges::find(candidates_, trial.route,
+                                        [&](const Candidate& one) { return engine_.router().name_of(one.route); });
+    route_ = same != candidates_.end() ? &same->route : nullptr;
+  }
+
+  void serve() {
+    std::ranges::fill(out_, ++value_);
+    send(Buffer::of(out_.data(), out_.size() * sizeof out_[0]), route_);
+  }
+
+  void take() {
+    receive(Buffer::of(in_.data(), in_.size() * sizeof in_[0]));
+    value_ = std::accumulate(in_.begin(), in_.end(), value_);
+  }
+
+ private:
+  Engine& engine_;
+  int other_;
+  std::uint64_t context_;
+  std::vector<Candidate> candidates_;
+  const Route* route_ = nullptr;
+  std::vector<std::uint64_t> out_;
+  std::vector<std::uint64_t> in_;
+  std::uint64_t value_ = 0;
+};
+
+Seconds time_one_way(Player& player, const Trial& trial) {
+  player.send(Buffer::of(&trial, sizeof trial));
+  player.prepare(trial);
+  Seconds best = Seconds::max();
+  for (int trip = 0; trip < trial.round_trips(); ++trip) {
+    const Clock::time_point start = Clock::now();
+    player.serve();
+    player.take();
+    best = std::min(best, since(start) / 2);
+  }
+  return best;
+}
+
+/// Nothing if the time ran out.
+std::vector<Measurement> measure_size(Engine& engine, Player& player, std::size_t bytes, Clock::time_point deadline) {
+  std::vector<Measurement> row;
+  for (const Candidate& candidate : player.candidates()) {
+    if (bytes <= candidate.max_bytes)
+      row.push_back({engine.router().name_of(candidate.route), {bytes, Seconds::max()}});
+  }
+  for (int pass = 0; pass < kPasses; ++pass) {
+    for (auto& [route, sample] : row) {
+      if (Clock::now() > deadline) return pass == 0 ? std::vector<Measurement>{} : row;
+      sample.time = std::min(sample.time, time_one_way(player, {route, bytes}));
+    }
+  }
+  return row;
+}
+
+}  // namespace
+
+std::vector<Measurement> measure_routes(Engine& engine, int partner, std::uint64_t context, Seconds budget) {
+  Player player(engine, partner, context);
+  const Clock::time_point deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(budget);
+  std::vector<Measurement> all;
+  for (const std::size_t bytes : kSizes) {
+    const std::vector<Measurement> row = measure_size(engine, player, bytes, deadline);
+    if (row.empty()) break;
+    const Seconds best = std::ranges::min(row, {}, [](const Measurement& one) { return one.sample.time; }).sample.time;
+    if (all.empty() && engine.config().on_node(partner) && best > kSlowestOnNode) break;
+    all.insert(all.end(), row.begin(), row.end());
+  }
+  const Trial end;
+  player.send(Buffer::of(&end, sizeof end));
+  if (!all.empty() && all.back().sample.bytes < kLeastUsefulSize) all.clear();
+  return all;
+}
+
+void answer_measuring(Engine& engine, int leader, std::uint64_t context) {
+  Player player(engine, leader, context);
+  for (Trial trial; player.receive(Buffer::of(&trial, sizeof trial)), trial.bytes != 0;) {
+    player.prepare(trial);
+    for (int trip = 0; trip < trial.round_trips(); ++trip) {
+      player.take();
+      player.serve();
+    }
+  }
+}
+
+}  // namespace fairlead

@@ -1,0 +1,128 @@
+#include "host/job.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <random>
+#include <utility>
+
+#include "base/error.h"
+#include "engine/measure.h"
+#include "host/progress_hook.h"
+
+namespace fairlead::host {
+namespace {
+
+constexpr Seconds kMeasuringBudget{0.012};  // For each class of peer.
+
+std::uint64_t random_key() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>()(source);
+}
+
+std::string job_id() {
+  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OMPI_MCA_ess_base_jobid"}) {
+    if (const char* id = std::getenv(name); id != nullptr && *id != '\0') return id;
+  }
+  return std::to_string(getpid());
+}
+
+/// Two ranks measure for all of `circle`, whose first rank is `leader`.
+void measure_class(Engine& engine, const Circle& circle, int leader, int partner) {
+  const std::uint64_t context = context_of(Communicators::kMeasuringId, Channel::kHousekeeping);
+  std::vector<Measurement> measurements;
+  if (engine.config().rank == leader) measurements = measure_routes(engine, partner, context, kMeasuringBudget);
+  if (engine.config().rank == partner) answer_measuring(engine, leader, context);
+  circle.broadcast(measurements);
+  engine.router().learn(engine.config().node_of[leader] == engine.config().node_of[partner], std::move(measurements));
+}
+
+}  // namespace
+
+Job::Job() : agreed_(JobSettings::agree()) {
+  MPI_Comm parent = nullptr;
+  api.Comm_get_parent(&parent);
+  spawned_ = parent != MPI_COMM_NULL;
+  const Circle node = agreed_.world.on_this_node();
+  machine_ = Machine::survey(agreed_.world, node);
+  Backoff::set_crowded(machine_.crowded);
+  if (!agreed_.settings.disable) start_runtime(node);
+  start_ = Clock::now();
+}
+
+void Job::start_runtime(const Circle& node) {
+  const Circle& world = agreed_.world;
+  if (world.size() > Communicators::kMaxRanks) {
+    world.stop_on(concat("the job has ", world.size(), " ranks; the limit is ", Communicators::kMaxRanks));
+  }
+  const PluginSet& plugins = plugins_.emplace(agreed_, node, machine_.ranks_on_node_of(world.rank()));
+  if (!plugins.is_usable()) return;
+
+  EngineConfig config;
+  config.rank = world.rank();
+  config.node_of = machine_.node_of;
+  config.job_key = world.roots(random_key());
+  config.unexpected_budget = agreed_.settings.unexpected_bytes;
+  config.setting = [this](const char* name) { return agreed_.raw.text(name); };
+  plugins.equip(config);
+  runtime_ = std::make_unique<Runtime>(world, std::move(config));
+  world.stop_on(runtime_->engine.find_unreachable());
+  // Where ranks take turns on cores, a clock says little about a route.
+  if (agreed_.settings.measure && !machine_.crowded_anywhere) measure(node);
+  runtime = runtime_.get();
+  install_progress_hook();
+}
+
+void Job::measure(const Circle& node) {
+  const std::vector<std::int32_t> neighbours = machine_.ranks_on_node_of(agreed_.world.rank());
+  if (neighbours.size() > 1) measure_class(runtime_->engine, node, neighbours[0], neighbours[1]);
+  const auto stranger = std::ranges::find_if(machine_.node_of, [](int first_rank) { return first_rank != 0; });
+  if (stranger != machine_.node_of.end()) measure_class(runtime_->engine, agreed_.world, 0, *stranger);
+}
+
+// Nothing is in flight once two counts in a row agree, and find every fragment arrived and every rank idle.
+void Job::drain() {
+  for (Engine::Balance last{.busy = 1};;) {
+    runtime_->progress(true);
+    const Engine::Balance mine = runtime_->engine.balance();
+    Engine::Balance total;
+    MPI_Request request = nullptr;
+    constexpr int kCounts = sizeof total / sizeof total.sent;
+    check(api.Iallreduce(&mine, &total, kCounts, MPI_UINT64_T, MPI_SUM, agreed_.world.comm(), &request), "end the job");
+    check(runtime_->wait_for_host(&request, MPI_STATUS_IGNORE), "end the job");
+    if (total == last && total.busy == 0 && total.sent == total.arrived) return;
+    last = total;
+  }
+}
+
+void Job::end(std::vector<CallTime> calls) {
+  RankRecord record;
+  record.rank = agreed_.world.rank();
+  record.elapsed = since(start_);
+  record.calls = std::move(calls);
+  if (runtime_) {
+    drain();
+    record.traffic = runtime_->engine.traffic();
+    record.decisions = runtime_->engine.router().decisions();
+    remove_progress_hook();
+    runtime = nullptr;
+    runtime_.reset();
+  }
+  if (is_observed()) publish(record);
+}
+
+void Job::publish(const RankRecord& record) {
+  const auto observer = agreed_.loader.load_private<ObserverTable>(FAIRLEAD_PLUGIN_OBSERVER, "report");
+  const auto summaries = agreed_.world.gather(observer.table ? observer.table->summarize(record) : "");
+  if (record.rank != 0) return;
+  Settings settings = agreed_.settings;
+  if (!observer.table) return warn(concat("cannot write the report ", settings.report, ": ", observer.problem));
+  // A spawned job has its parent's settings, and must not replace its parent's report.
+  if (spawned_ && !settings.report.starts_with("/dev/")) {
+    settings.report += concat(".spawned-", getpid());
+  }
+  observer.table->publish(settings, {job_id(), library_version(), agreed_.world.size(), machine_.nodes()}, summaries);
+}
+
+}  // namespace fairlead::host

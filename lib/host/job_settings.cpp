@@ -1,0 +1,49 @@
+#include "host/job_settings.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+
+namespace fairlead::host {
+namespace {
+
+Settings local_settings(const RawSettings& raw) {
+  try {
+    return raw.parse_local();
+  } catch (const Error& error) {
+    fatal(error.what());
+  }
+}
+
+}  // namespace
+
+JobSettings JobSettings::agree() {
+  const Installation installation = Installation::find();
+  RawSettings raw = RawSettings::read(installation);
+  const Settings local = local_settings(raw);
+  Circle world = Circle::call_roll(local.start_wait);
+
+  Loader loader(local.plugin_path, installation);
+  std::vector<std::string> warnings = raw.warnings();
+  warnings.insert(warnings.end(), loader.warnings().begin(), loader.warnings().end());
+  world.warn_once(std::move(warnings));
+
+  const std::vector<std::string> transports = loader.names(FAIRLEAD_PLUGIN_TRANSPORT);
+  std::string job_wide = raw.job_wide(transports);
+  world.broadcast(job_wide);
+  Settings settings;
+  std::optional<std::string> problem;
+  try {
+    if (world.rank() != 0) raw.adopt(job_wide);
+    settings = raw.parse(transports);
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  world.stop_on(problem);
+  return {std::move(world), std::move(raw), std::move(settings), std::move(loader)};
+}
+
+}  // namespace fairlead::host

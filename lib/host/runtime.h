@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+
+#include "base/backoff.h"
+#include "base/lock.h"
+#include "collective/collectives.h"
+#include "engine/engine.h"
+#include "host/buffered_sends.h"
+#include "host/circle.h"
+#include "host/communicators.h"
+#include "host/datatypes.h"
+#include "host/host_pipe.h"
+#include "host/requests.h"
+
+namespace fairlead::host {
+
+/// Everything that a rank's MPI calls work on. All of it is behind `lock`.
+struct Runtime {
+  /// `config` lacks only its pipe.
+  Runtime(const Circle& world, EngineConfig config);
+
+  bool progress(bool thorough = false) { return !pipe.is_in_host() && engine.progress(thorough); }
+
+  /// Moves both libraries until `done`. The lock is held, but other threads get their turns.
+  template <typename Done>
+  [[gnu::always_inline]] void wait_until(const Done& done) {
+    Backoff backoff;
+    for (bool rested = false; !done();) {
+      const bool moved = progress(rested);
+      if (moved && done()) return;
+      rested = rest(backoff, moved);
+    }
+  }
+
+  /// The same without the lock, which `test` must not hold when it asks the host about the program's requests. It
+  /// returns an error code, and sets its argument once the wait is over.
+  template <typename Test>
+  int poll_until(const Test& test) {
+    Backoff backoff;
+    bool rested = false;
+    for (int done = 0;;) {
+      if (const int result = test(&done); result != MPI_SUCCESS || done != 0) return result;
+      const std::lock_guard guard(lock);
+      rested = rest(backoff, progress(rested));
+    }
+  }
+  int wait_for_host(MPI_Request* request, MPI_Status* status) {
+    return poll_until([&](int* done) { return api.Test(request, done, status); });
+  }
+
+  /// For a test or probe that has found nothing: the program is probably waiting, in a loop of its own.
+  /// Returns whether it is worth looking again.
+  bool progress_for_poller() {
+    if (progress(Backoff::is_crowded())) return true;
+    if (Backoff::is_crowded() || lock.is_wanted()) give_way();
+    return false;
+  }
+
+  /// Returns once every member of the team has come, so none needs this rank's engine to get here any more.
+  void fence(collective::Team& team);
+
+  /// The payload, packed, in host memory.
+  std::unique_ptr<std::byte[]> copy_of(const Buffer& buffer);
+
+  Lock lock;
+  int tag_limit = 0;
+  HostPipe pipe;
+  Engine engine;
+  collective::Collectives collectives;
+  Communicators communicators;
+  Datatypes datatypes;
+  Requests requests;
+  BufferedSends buffered;
+
+ private:
+  [[gnu::always_inline]] bool rest(Backoff& backoff, bool moved) {
+    if (moved) backoff.reset();
+    if (!lock.is_wanted() && (moved || backoff.spin())) return false;
+    give_way();
+    return true;
+  }
+
+  void give_way() {
+    lock.unlock();
+    sched_yield();
+    lock.lock();
+  }
+};
+
+/// Set between MPI_Init and MPI_Finalize, unless Fairlead is disabled.
+inline constinit Runtime* runtime = nullptr;
+
+}  // namespace fairlead::host

@@ -1,0 +1,188 @@
+// Waits and tests of arrays, which may mix Fairlead's requests with the host's, null and inactive ones.
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <span>
+
+#include "interpose/completion.h"
+
+namespace fairlead::interpose {
+namespace {
+
+using Handles = std::span<MPI_Request>;
+
+Handles checked(int count, MPI_Request* handles) {
+  if (count < 0) fail(nullptr, MPI_ERR_ARG, "the count of requests is ", count);
+  if (count != 0) require(handles, "array_of_requests", nullptr, MPI_ERR_REQUEST);
+  return {handles, static_cast<std::size_t>(count)};
+}
+
+/// Null unless the handle is that of an active request of Fairlead's.
+Request* active_request(MPI_Request handle) {
+  if (!Requests::is_ours(handle)) return nullptr;
+  Request& request = live_request(handle);
+  return request.active ? &request : nullptr;
+}
+
+bool is_hosts(MPI_Request handle) { return !Requests::is_ours(handle) && handle != runtime->requests.null(); }
+
+/// Calls the host with a copy of the array in which Fairlead's requests are null, so indices mean the same.
+template <typename Call>
+int ask_host(Handles handles, const Call& call) {
+  boost::container::small_vector<MPI_Request, 32> theirs(handles.begin(), handles.end());
+  std::ranges::replace_if(
+      theirs, [](MPI_Request handle) { return Requests::is_ours(handle); }, runtime->requests.null());
+  const int result = call(static_cast<int>(theirs.size()), theirs.data());
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    if (!Requests::is_ours(handles[i])) handles[i] = theirs[i];
+  }
+  return result;
+}
+
+/// Fairlead's requests are all complete, and the host has dealt with its own.
+int complete_all(Handles handles, MPI_Status* statuses, bool host_wrote_statuses, int host_result) {
+  Completer completer;
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    MPI_Status* status = host::status_at(statuses, static_cast<int>(i));
+    if (Request* request = active_request(handles[i])) {
+      completer.complete(*request, handles[i], status);
+    } else if (!host_wrote_statuses) {
+      host::set_empty_status(status);
+    }
+  }
+  return completer.conclude(host_result);
+}
+
+int test_all(Handles handles, int* flag, MPI_Status* statuses) {
+  const bool any_hosts = std::ranges::any_of(handles, is_hosts);
+  {
+    const Guard guard;
+    *flag = std::ranges::all_of(handles, [](MPI_Request handle) {
+      const Request* request = active_request(handle);
+      return request == nullptr || request->is_complete();
+    });
+    if (*flag == 0) return MPI_SUCCESS;
+    if (!any_hosts) return complete_all(handles, statuses, false, MPI_SUCCESS);
+  }
+  *flag = 0;
+  const int result =
+      ask_host(handles, [&](int count, MPI_Request* theirs) { return api.Testall(count, theirs, flag, statuses); });
+  if (*flag == 0) return result;
+  const Guard guard;
+  return complete_all(handles, statuses, true, result);
+}
+
+[[gnu::always_inline]] inline int test_any(Handles handles, int* index, int* flag, MPI_Status* status) {
+  bool any_active = false;
+  bool any_hosts = false;
+  {
+    const Guard guard;
+    for (std::size_t i = 0; i < handles.size(); ++i) {
+      Request* request = active_request(handles[i]);
+      any_active |= request != nullptr;
+      any_hosts |= is_hosts(handles[i]);
+      if (request == nullptr || !request->is_complete()) continue;
+      *index = static_cast<int>(i);
+      *flag = 1;
+      complete(*request, handles[i], status);
+      return MPI_SUCCESS;
+    }
+  }
+  *index = MPI_UNDEFINED;
+  *flag = 1;
+  int result = MPI_SUCCESS;
+  if (any_hosts) {
+    result = ask_host(handles,
+                      [&](int count, MPI_Request* theirs) { return api.Testany(count, theirs, index, flag, status); });
+  } else if (!any_active) {
+    host::set_empty_status(status);
+  }
+  if (any_active && *index == MPI_UNDEFINED) *flag = 0;
+  return result;
+}
+
+int test_some(Handles handles, int* done, int* indices, MPI_Status* statuses) {
+  *done = MPI_UNDEFINED;
+  int result = MPI_SUCCESS;
+  if (std::ranges::any_of(handles, is_hosts)) {
+    result = ask_host(
+        handles, [&](int count, MPI_Request* theirs) { return api.Testsome(count, theirs, done, indices, statuses); });
+    if (result != MPI_SUCCESS) return result;
+  }
+  const Guard guard;
+  Completer completer;
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    Request* request = active_request(handles[i]);
+    if (request == nullptr) continue;
+    if (*done == MPI_UNDEFINED) *done = 0;
+    if (!request->is_complete()) continue;
+    indices[*done] = static_cast<int>(i);
+    completer.complete(*request, handles[i], host::status_at(statuses, (*done)++));
+  }
+  return completer.conclude(result);
+}
+
+/// Tests, and if that finds nothing, moves the engine and perhaps tests again.
+template <typename Test>
+int test_with_progress(const int* found, const Test& test) {
+  if (const int result = test(); result != MPI_SUCCESS || *found != 0) return result;
+  if (const Guard guard; !runtime->progress_for_poller()) return MPI_SUCCESS;
+  return test();
+}
+
+Handles checked_for_some(int count, MPI_Request* handles, const int* done, const int* indices) {
+  require(done, "outcount");
+  if (count > 0) require(indices, "array_of_indices");
+  return checked(count, handles);
+}
+
+}  // namespace
+
+int own::Testall(int count, MPI_Request* array, int* flag, MPI_Status* statuses) {
+  const Handles handles = checked(count, array);
+  require(flag, "flag");
+  return test_with_progress(flag, [&] { return test_all(handles, flag, statuses); });
+}
+
+int own::Testany(int count, MPI_Request* array, int* index, int* flag, MPI_Status* status) {
+  const Handles handles = checked(count, array);
+  require(index, "index");
+  require(flag, "flag");
+  return test_with_progress(flag, [&] { return test_any(handles, index, flag, status); });
+}
+
+int own::Testsome(int count, MPI_Request* array, int* done, int* indices, MPI_Status* statuses) {
+  const Handles handles = checked_for_some(count, array, done, indices);
+  return test_with_progress(done, [&] { return test_some(handles, done, indices, statuses); });
+}
+
+int own::Waitall(int count, MPI_Request* array, MPI_Status* statuses) {
+  const Handles handles = checked(count, array);
+  {
+    const Guard guard;
+    bool any_hosts = false;
+    for (MPI_Request handle : handles) {
+      any_hosts |= is_hosts(handle);
+      if (const Request* request = active_request(handle)) runtime->wait_until([&] { return request->is_complete(); });
+    }
+    if (!any_hosts) return complete_all(handles, statuses, false, MPI_SUCCESS);
+  }
+  return runtime->poll_until([&](int* done) { return test_all(handles, done, statuses); });
+}
+
+int own::Waitany(int count, MPI_Request* array, int* index, MPI_Status* status) {
+  const Handles handles = checked(count, array);
+  require(index, "index");
+  return runtime->poll_until([&](int* done) { return test_any(handles, index, done, status); });
+}
+
+int own::Waitsome(int count, MPI_Request* array, int* done, int* indices, MPI_Status* statuses) {
+  const Handles handles = checked_for_some(count, array, done, indices);
+  return runtime->poll_until([&](int* over) {
+    const int result = test_some(handles, done, indices, statuses);
+    *over = *done != 0;
+    return result;
+  });
+}
+
+}  // namespace fairlead::interpose

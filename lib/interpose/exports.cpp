@@ -1,0 +1,51 @@
+#include <boost/preprocessor/repetition/enum_params.hpp>
+
+#include "interpose/dispatch.h"
+
+namespace fairlead::interpose {
+namespace {
+
+[[gnu::tls_model("initial-exec")]] thread_local const void* maker = nullptr;
+
+extern std::array<std::atomic<Target>, kFunctionCount> targets;
+
+template <Function kFunction, typename... Words>
+[[gnu::always_inline]] inline Word jump(Words... words) {
+  const Target target = targets[static_cast<std::size_t>(kFunction)].load(std::memory_order_acquire);
+  return reinterpret_cast<Word (*)(Words...)>(target)(words...);
+}
+
+/// Nothing happens when the library is loaded, as it also lands in shells and launchers.
+template <Function kFunction, typename... Words>
+Word first_call(Words... words) {
+  choose_first_table();
+  return jump<kFunction>(words...);
+}
+
+std::array<std::atomic<Target>, kFunctionCount> targets = {
+#define EXPORTED(name, arguments) reinterpret_cast<Target>(&first_call<Function::name, FAIRLEAD_WORDS(arguments)>),
+#include "host/functions.def"
+};
+
+}  // namespace
+
+void switch_to(const Table& table) {
+  for (std::size_t index = 0; index < kFunctionCount; ++index) targets[index].store(table[index]);
+}
+
+const void* maker_address() { return maker; }
+
+// The host's Fortran bindings, and profilers, call the PMPI_ names.
+#define EXPORT(name, arguments, prelude)                                                                \
+  extern "C" [[gnu::visibility("default")]] Word PMPI_##name(BOOST_PP_ENUM_PARAMS(arguments, Word w)) { \
+    prelude;                                                                                            \
+    return jump<Function::name>(BOOST_PP_ENUM_PARAMS(arguments, w));                                    \
+  }                                                                                                     \
+  extern "C" [[gnu::visibility("default"), gnu::weak, gnu::alias("PMPI_" #name)]] Word MPI_##name(      \
+      BOOST_PP_ENUM_PARAMS(arguments, Word w));
+
+#define EXPORTED(name, arguments) EXPORT(name, arguments, )
+#define MAKES_COMM(name, arguments, parent, result) EXPORT(name, arguments, maker = __builtin_return_address(0))
+#include "host/functions.def"
+
+}  // namespace fairlead::interpose

@@ -1,0 +1,170 @@
+#include "interpose/groups.h"
+
+#include <memory>
+#include <optional>
+
+namespace fairlead::interpose {
+namespace {
+
+using host::CommunicatorRef;
+using host::Membership;
+
+std::uint64_t fresh_id() {
+  const Guard guard;
+  return runtime->communicators.fresh_id();
+}
+
+// All members have just left the same call, so none needs this rank's engine to get here.
+std::uint64_t agree_on_id(MPI_Comm made, const Membership& membership) {
+  constexpr const char* kPurpose = "agree on a new communicator's id";
+  std::uint64_t id = membership.index == 0 ? fresh_id() : 0;
+  if (membership.owned) {
+    host::check(api.Bcast(&id, 1, MPI_UINT64_T, 0, made), kPurpose);
+    return id;
+  }
+  for (int crossing = 0; crossing < 2; ++crossing) {  // To the other group, and back to the leader's own.
+    std::uint64_t theirs = 0;
+    host::check(api.Allreduce(&id, &theirs, 1, MPI_UINT64_T, MPI_BOR, made), kPurpose);
+    id |= theirs;
+  }
+  return id;
+}
+
+std::optional<Membership> known_membership(const void* handle) {
+  const Guard guard;
+  const Communicator* known = runtime->communicators.known(handle);
+  return known != nullptr ? std::optional<Membership>(*known) : std::nullopt;
+}
+
+/// Frees a handle in the host, where attribute destructors may still use it, and only then forgets it.
+template <typename Handle>
+int release(Handle* handle, int (*free_in_host)(Handle*)) {
+  if (handle == nullptr) return free_in_host(handle);
+  const Handle freed = *handle;
+  std::unique_lock guard(runtime->lock);
+  const CommunicatorRef known = runtime->communicators.known(freed);
+  // Beyond the table's reference and this one, it is held by operations under way, which may yet fail.
+  const bool in_use = known && known->owned && known->use_count() > 2;
+  MPI_Errhandler handler = in_use ? runtime->communicators.keep_error_handler(known->errors.comm) : nullptr;
+  guard.unlock();
+  const int result = free_in_host(handle);
+  guard.lock();
+  if (known && result == MPI_SUCCESS) {
+    known->errors = {nullptr, handler};
+    runtime->communicators.forget(freed, *known);
+  }
+  return result;
+}
+
+/// MPI_Comm_idup: the host's call, beside a broadcast of the id.
+class Duplication final : public host::Task {
+ public:
+  Duplication(Communicator& original, MPI_Comm made, MPI_Request in_host)
+      : membership_(original), made_(made), in_host_(in_host), id_(runtime->communicators.fresh_id()) {
+    runtime->collectives.bcast(run_, original.housekeeping, Buffer::of(&id_, sizeof id_), 0);
+  }
+
+  bool test() override {
+    if (host_done_ == 0) host::check(api.Test(&in_host_, &host_done_, MPI_STATUS_IGNORE), "duplicate a communicator");
+    if (!adopted_ && host_done_ != 0 && run_.done) {
+      runtime->communicators.add(made_, membership_, id_);
+      adopted_ = true;
+    }
+    return adopted_;
+  }
+
+ private:
+  Membership membership_;
+  MPI_Comm made_;
+  MPI_Request in_host_;
+  std::uint64_t id_;
+  collective::Run run_;
+  int host_done_ = 0;
+  bool adopted_ = false;
+};
+
+}  // namespace
+
+void fence(const void* handle) {
+  const Guard guard;
+  if (Communicator* known = runtime->communicators.known(handle)) runtime->fence(known->housekeeping);
+}
+
+void adopt(MPI_Comm made, MPI_Comm original) {
+  if (made == MPI_COMM_NULL) return;
+  const auto membership = original != nullptr ? known_membership(original) : runtime->communicators.membership_of(made);
+  if (!membership) return disown(made);
+  const std::uint64_t id = agree_on_id(made, *membership);
+  const Guard guard;
+  runtime->communicators.add(made, *membership, id);
+}
+
+void disown(const void* made) {
+  const Guard guard;
+  runtime->communicators.forget(made);
+}
+
+std::uint64_t fence_with_id(MPI_Comm parent) {
+  const Guard guard;
+  Communicator* known = runtime->communicators.known(parent);
+  if (known == nullptr) return 0;
+  std::uint64_t id = runtime->communicators.fresh_id();
+  collective::Run run;
+  runtime->collectives.bcast(run, known->housekeeping, Buffer::of(&id, sizeof id), 0);
+  runtime->wait_until([&] { return run.done; });
+  runtime->fence(known->housekeeping);
+  return id;
+}
+
+void adopt_object(void* made, MPI_Comm parent, std::uint64_t id) {
+  const Guard guard;
+  const Communicator* known = runtime->communicators.known(parent);
+  if (known == nullptr) return runtime->communicators.forget(made);
+  runtime->communicators.add(made, {known->members, known->index, false}, id);
+}
+
+int own::Comm_idup(MPI_Comm comm, MPI_Comm* made, MPI_Request* handle) {
+  const int result = api.Comm_idup(comm, made, handle);
+  if (result != MPI_SUCCESS) return result;
+  const Guard guard;
+  runtime->communicators.forget(*made);
+  if (Communicator* original = runtime->communicators.known(comm)) {
+    Request& request = runtime->requests.take(Request::Kind::kTask, *original);
+    request.task = std::make_unique<Duplication>(*original, *made, *handle);
+    *handle = runtime->requests.handle_of(request);
+  }
+  return MPI_SUCCESS;
+}
+
+int own::Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* made) {
+  const bool plausible = group != nullptr && group != MPI_GROUP_NULL && tag >= 0;
+  if (const auto membership = plausible ? runtime->communicators.membership_of(group) : std::nullopt) {
+    if (const Guard guard; const Communicator* parent = runtime->communicators.owned(comm)) {
+      collective::Team team(membership->members, membership->index, parent->id, Channel::kSubgroup);
+      team.set_next_tag(tag);
+      runtime->fence(team);
+    }
+  }
+  const int result = api.Comm_create_group(comm, group, tag, made);
+  if (result == MPI_SUCCESS) adopt(*made);
+  return result;
+}
+
+int own::Comm_free(MPI_Comm* comm) { return release(comm, api.Comm_free); }
+
+int own::Comm_disconnect(MPI_Comm* comm) {
+  if (comm != nullptr) fence(*comm);
+  return release(comm, api.Comm_disconnect);
+}
+
+int own::Win_free(MPI_Win* window) {
+  if (window != nullptr) fence(*window);
+  return release(window, api.Win_free);
+}
+
+int own::File_close(MPI_File* file) {
+  if (file != nullptr) fence(*file);
+  return release(file, api.File_close);
+}
+
+}  // namespace fairlead::interpose

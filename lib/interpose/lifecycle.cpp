@@ -1,0 +1,81 @@
+// How Fairlead gets into a process, and out again.
+
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#include <string_view>
+
+#include "base/error.h"
+#include "host/job.h"
+#include "interpose/own.h"
+#include "interpose/tables.h"
+#include "interpose/timing.h"
+
+namespace fairlead::interpose {
+namespace {
+
+/// For when the host cannot be asked. A process with no launcher counts too.
+bool launcher_says_first_rank() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const char* rank = std::getenv(name)) return std::string_view(rank) == "0";
+  }
+  return true;
+}
+
+int end_job(MPI_Comm, int, void* attribute, void*) noexcept {
+  try {
+    const std::unique_ptr<host::Job> job(static_cast<host::Job*>(attribute));
+    switch_to(host_table());
+    job->end(call_times());
+  } catch (const std::exception& error) {
+    fatal(concat("MPI_Finalize: ", error.what()));
+  }
+  return MPI_SUCCESS;
+}
+
+void start_job() {
+  int rank = 0;
+  api.Comm_rank(MPI_COMM_WORLD, &rank);
+  set_speaker(rank);
+  set_job_ender([] { api.Abort(MPI_COMM_WORLD, EXIT_FAILURE); });
+
+  auto job = std::make_unique<host::Job>();
+  const Table table = runtime != nullptr ? running_table() : host_table();
+  switch_to(job->is_observed() ? timed(table) : table);
+
+  // MPI_Finalize destroys MPI_COMM_SELF's attributes in reverse order, so the program's own can still communicate.
+  int key = MPI_KEYVAL_INVALID;
+  const auto copy_nothing = [](MPI_Comm, int, void*, void*, void*, int* copied) { return *copied = 0, MPI_SUCCESS; };
+  host::check(api.Comm_create_keyval(copy_nothing, end_job, &key, nullptr), "prepare for MPI_Finalize");
+  host::check(api.Comm_set_attr(MPI_COMM_SELF, key, job.release()), "prepare for MPI_Finalize");
+  api.Comm_free_keyval(&key);
+}
+
+int start_after(int host_result) noexcept {
+  try {
+    if (host_result == MPI_SUCCESS) start_job();
+  } catch (const std::exception& error) {
+    fatal(concat("MPI_Init: ", error.what()));
+  }
+  return host_result;
+}
+
+}  // namespace
+
+void choose_first_table() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    host::bind();
+    const auto mismatch = host::find_mismatch();
+    if (mismatch && launcher_says_first_rank()) warn(*mismatch);
+    switch_to(mismatch ? host_table() : starting_table());
+  });
+}
+
+int own::Init(int* argc, char*** argv) { return start_after(api.Init(argc, argv)); }
+
+int own::Init_thread(int* argc, char*** argv, int required, int* provided) {
+  return start_after(api.Init_thread(argc, argv, required, provided));
+}
+
+}  // namespace fairlead::interpose

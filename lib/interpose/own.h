@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+#include <type_traits>
+
+#include "host/api.h"
+#include "host/failure.h"
+#include "host/runtime.h"
+#include "host/status.h"
+
+namespace fairlead::interpose {
+
+using host::api;
+using host::Communicator;
+using host::fail;
+using host::Request;
+using host::Requests;
+using host::require;
+using host::runtime;
+
+class Guard : std::lock_guard<Lock> {
+ public:
+  Guard() : lock_guard(runtime->lock) {}
+};
+
+/// Fairlead's versions of MPI's functions. They report errors by throwing a host::Failure.
+namespace own {
+#define OWN(name, arguments) std::remove_pointer_t<decltype(host::Api::name)> name;
+#include "host/functions.def"
+}  // namespace own
+
+}  // namespace fairlead::interpose

@@ -1,0 +1,113 @@
+#include "interpose/tables.h"
+
+#include <exception>
+#include <new>
+#include <tuple>
+
+#include "base/error.h"
+#include "interpose/groups.h"
+#include "interpose/own.h"
+
+namespace fairlead::interpose {
+namespace {
+
+/// The forms that a function can take, for one signature.
+template <Function kFunction, auto kInHost, typename Signature = std::remove_reference_t<decltype(api.*kInHost)>>
+struct Forms;
+
+template <Function kFunction, auto kInHost, typename Result, typename... Arguments>
+struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
+  static constexpr std::size_t kArguments = sizeof...(Arguments);
+
+  template <std::size_t kIndex>
+  static auto pick(Arguments... arguments) {
+    return std::get<kIndex>(std::tuple(arguments...));
+  }
+
+  /// Exceptions that the program's own callbacks throw pass through, as they do through the host.
+  template <Result (*kOwn)(Arguments...)>
+  static Result guarded(Arguments... arguments) {
+    if constexpr (!std::is_same_v<Result, int>) {
+      return kOwn(arguments...);
+    } else {
+      try {
+        return kOwn(arguments...);
+      } catch (const host::Failure& failure) {
+        return host::raise(name_of(kFunction), failure);
+      } catch (const std::bad_alloc&) {
+        fatal(concat(name_of(kFunction), ": out of memory"));
+      }
+    }
+  }
+
+  template <std::size_t kHandle>
+  static int fenced(Arguments... arguments) {
+    fence(pick<kHandle>(arguments...));
+    return (api.*kInHost)(arguments...);
+  }
+
+  /// What the host makes for itself stays its own, since it uses that from within its progress loop.
+  template <std::size_t kParent, std::size_t kMade>
+  static int makes_comm(Arguments... arguments) {
+    constexpr bool kDuplicates = kFunction == Function::Comm_dup || kFunction == Function::Comm_dup_with_info;
+    const bool for_host = host::is_host_code(maker_address());
+    const int result = fenced<kParent>(arguments...);
+    if (result != MPI_SUCCESS) return result;
+    if (for_host) {
+      disown(*pick<kMade>(arguments...));
+    } else {
+      adopt(*pick<kMade>(arguments...), kDuplicates ? pick<kParent>(arguments...) : nullptr);
+    }
+    return result;
+  }
+
+  template <std::size_t kParent, std::size_t kMade>
+  static int makes_object(Arguments... arguments) {
+    const std::uint64_t id = fence_with_id(pick<kParent>(arguments...));
+    const int result = (api.*kInHost)(arguments...);
+    if (result == MPI_SUCCESS) adopt_object(*pick<kMade>(arguments...), pick<kParent>(arguments...), id);
+    return result;
+  }
+};
+
+#define FORMS(name) Forms<Function::name, &host::Api::name>
+
+#define EXPORTED(name, arguments) static_assert(FORMS(name)::kArguments == (arguments));
+#include "host/functions.def"
+
+template <typename Pointer>
+Target target(Pointer function) {
+  return reinterpret_cast<Target>(function);
+}
+
+}  // namespace
+
+Table host_table() {
+  return {
+#define EXPORTED(name, arguments) target(api.name),
+#include "host/functions.def"
+  };
+}
+
+Table starting_table() {
+  Table table = host_table();
+  table[static_cast<std::size_t>(Function::Init)] = target(&own::Init);
+  table[static_cast<std::size_t>(Function::Init_thread)] = target(&own::Init_thread);
+  return table;
+}
+
+Table running_table() {
+#define GUARDED(name, ...) target(&FORMS(name)::guarded<__VA_ARGS__>),
+  return {
+#define OWN(name, arguments) GUARDED(name, own::name)
+#define FENCED_COMM(name, arguments, handle) GUARDED(name, FORMS(name)::fenced<handle>)
+#define FENCED_WIN FENCED_COMM
+#define FENCED_FILE FENCED_COMM
+#define MAKES_COMM(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_comm<parent, made>)
+#define MAKES_WIN(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_object<parent, made>)
+#define MAKES_FILE MAKES_WIN
+#include "host/functions.def"
+  };
+}
+
+}  // namespace fairlead::interpose
