@@ -3,17 +3,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "base/clock.h"
+#include "base/cost.h"
 
 namespace fairlead {
-
-/// Time to move a message over one route.
-struct Cost {
-  Seconds fixed{};
-  Seconds per_byte{};
-
-  constexpr Seconds at(std::size_t bytes) const { return fixed + per_byte * static_cast<double>(bytes); }
-};
 
 struct Sample {
   std::size_t bytes = 0;
