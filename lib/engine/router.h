@@ -10,6 +10,7 @@
 #include "engine/config.h"
 #include "engine/rails.h"
 #include "select/observer.h"
+#include "select/pricing.h"
 #include "select/selector.h"
 
 namespace fairlead {
@@ -40,28 +41,15 @@ class RouteTable {
   std::array<std::array<std::vector<Range>, 2>, FAIRLEAD_MEMORY_CXL + 1> ranges_;
 };
 
-/// Names a route in a way that every rank understands.
-struct RouteName {
-  std::array<char, 32> transport{};
-  std::uint32_t ordinal = 0;
-  std::uint32_t fragment_bytes = 0;
-  Protocol protocol = Protocol::kCopy;
-
-  bool operator==(const RouteName&) const = default;
-};
-
-struct Measurement {
-  RouteName route;
-  Sample sample;
-};
-
 /// Prices the routes that the rails offer, and has the selector choose among them.
 class Router {
  public:
   Router(const EngineConfig& config, Rails& rails) : config_(config), rails_(rails) {}
 
   std::vector<Candidate> candidates(const Reach& reach, const Situation& situation) const;
-  static Situation situation(bool on_node, fairlead_memory_kind memory, bool contiguous);
+  static Situation situation(bool on_node, fairlead_memory_kind memory, bool contiguous) {
+    return situation_of(on_node, memory, contiguous);
+  }
   RouteName name_of(const Route& route) const;
 
   /// The table lives as long as the router. `reach` has at least one rail.
@@ -74,7 +62,6 @@ class Router {
   std::vector<Decision> decisions() const;
 
  private:
-  CostCurve price(const Route& route, bool on_node) const;
   std::vector<Range> plan(const Reach& reach, const Situation& situation) const;
   void fill(RouteTable& table, const Reach& reach);
 

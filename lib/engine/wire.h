@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "engine/envelope.h"
+#include "select/route.h"
 
 namespace fairlead::wire {
 
@@ -56,7 +57,6 @@ struct DataHeader {
   std::uint64_t offset = 0;
 };
 
-/// Larger payloads always wait for their receive, so that no single message strains the budget.
-inline constexpr std::size_t kEagerLimit = std::size_t{64} << 10;
+using fairlead::kEagerLimit;
 
 }  // namespace fairlead::wire

@@ -1,1 +1,2 @@
 core_sources += files('cost.cpp', 'lower_envelope.cpp')
+core_sources += files('pricing.cpp')

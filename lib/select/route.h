@@ -19,6 +19,9 @@ inline constexpr std::array<std::string_view, 4> kProtocolNames = {"inline", "ea
 constexpr std::string_view name_of(Protocol protocol) { return kProtocolNames[static_cast<std::size_t>(protocol)]; }
 constexpr bool waits_for_receiver(Protocol protocol) { return protocol >= Protocol::kCopy; }
 
+/// Larger payloads always wait for their receive, so that no single message strains the budget.
+inline constexpr std::size_t kEagerLimit = std::size_t{64} << 10;
+
 /// One way to move a message to a peer.
 struct Route {
   std::uint8_t rail = 0;  ///< Its place among this rank's rails.

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "select/measurement.h"
+#include "select/selector.h"
+
+namespace fairlead {
+
+/// What one rail can do for the messages of one situation. A job fills it from an open rail, and `explain` from a
+/// transport's declaration and a path.
+struct Offer {
+  std::uint8_t rail = 0;
+  std::string transport;
+  std::string device;
+  std::uint32_t ordinal = 0;     ///< Which of the transport's devices.
+  std::size_t max_fragment = 0;  ///< With the engine's header.
+  bool uses_pipe = false;
+  Cost wire;
+  std::optional<Cost> read;     ///< Only if the rail can read this kind of memory in place.
+  std::optional<Cost> staging;  ///< Only if the payload must be copied to host memory to go in fragments.
+};
+
+/// Room that a fragment keeps for the engine's header.
+inline constexpr std::size_t kFragmentHeaderBytes = 32;
+
+Cost cost_line(double latency_seconds, double bytes_per_second);
+std::uint32_t largest_payload(std::size_t max_fragment);
+Situation situation_of(bool on_node, fairlead_memory_kind memory, bool contiguous);
+RouteName route_name(std::string_view transport, std::uint32_t ordinal, const Route& route);
+
+/// Every route that the offers open, with its price. A route's samples, in rising size, replace its starting cost.
+std::vector<Candidate> price_routes(std::span<const Offer> offers, const Situation& situation,
+                                    std::span<const Measurement> measured);
+
+/// Whether a selector's plan gives every size a route that is open to it.
+bool is_sound(std::span<const Range> ranges, std::span<const Candidate> candidates);
+
+}  // namespace fairlead
