@@ -4,17 +4,17 @@
 #include <optional>
 
 #include "collective/schedule.h"
+#include "collective/shape.h"
 
 namespace fairlead::collective {
 
 /// Where another member's operand stands in a reduction.
 enum class Side : std::uint8_t { kLeft, kRight };
 
-/// Writes one member's schedule.
+/// Writes one member's schedule. Steps on empty ranges are left out, except for a barrier's messages.
 class Builder {
  public:
-  /// `streams`: whether a message can be reduced piece by piece as it arrives.
-  Builder(int me, bool streams) : me_(me), streams_(streams) {}
+  Builder(int me, const Shape& shape);
 
   int me() const { return me_; }
 
@@ -36,10 +36,14 @@ class Builder {
   Schedule finish() &&;
 
  private:
+  void post_receives_before_large_sends();
+
   int me_;
   bool streams_;
+  bool keeps_empty_messages_;
   Schedule schedule_;
   std::size_t scratch_used_ = 0;
+  std::size_t round_start_ = 0;
   std::size_t sends_ = 0;
   std::size_t receives_ = 0;
   Range landing_;                 ///< Takes the messages that cannot be reduced as they arrive.

@@ -1,42 +1,112 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
-#include <memory>
+#include <span>
 #include <vector>
 
 #include "base/pool.h"
-#include "collective/schedule.h"
+#include "collective/plan_cache.h"
+#include "collective/reduction.h"
+#include "collective/run.h"
+#include "collective/scratch.h"
 #include "engine/engine.h"
 
 namespace fairlead::collective {
 
-/// A collective call under way. The caller keeps it in place, and makes the engine progress, until it is done.
-struct Run {
-  bool done = false;
-  bool truncated = false;  ///< Some data did not fit its buffer, and the excess was dropped.
-};
+struct Executor;
 
-/// Runs one schedule at a time, whose peers are world ranks, and then returns to its pool.
-class Execution final : Continuation {
+/// Runs one plan at a time, and then returns to its executor, keeping its memory for the next.
+///
+/// A call goes: `prepare`, then whichever of the setters it needs, then `start`.
+class Execution final : Continuation, Consumer {
  public:
-  void start(Engine& engine, Pool<Execution>& home, Run& run, Schedule schedule, Envelope envelope, Buffer output);
+  void prepare(Executor& executor, Run& run, const Plan& plan, const Envelope& envelope) {
+    executor_ = &executor;
+    run_ = &run;
+    plan_ = &plan;
+    envelope_ = envelope;
+  }
+
+  void set(Area area, const Buffer& buffer) {
+    areas_[static_cast<std::size_t>(area)] = buffer;
+    keep(buffer);
+  }
+  void set_blocks(Area area, std::span<const Buffer> blocks);
+  /// Cuts a buffer into equal blocks.
+  void set_blocks(Area area, const Buffer& all, std::size_t count);
+  /// The first `result_bytes` of the output are to be written. With no `input`, all of the output is read.
+  void set_reduction(const Reduction& reduction, const Buffer* input, const Buffer& output, std::size_t result_bytes) {
+    reduction_ = reduction;
+    set(Area::kInput, input != nullptr ? *input : Buffer{});
+    set(Area::kOutput, output);
+    const bool is_packed = output.layout == nullptr && (input == nullptr || input->layout == nullptr);
+    if (!is_packed) pack_operands(input == nullptr, result_bytes);
+  }
+
+  void start();
 
  private:
-  void resume(Operation& finished) override;
-  void advance();
+  /// A layout that nobody shares is not on the heap, and is its owner's to keep.
+  void keep(const Buffer& buffer) {
+    if (buffer.layout != nullptr && buffer.layout->use_count() != 0) layouts_.emplace_back(buffer.layout);
+  }
+  void pack_operands(bool in_place, std::size_t result_bytes);
 
-  Engine* engine_ = nullptr;
-  Pool<Execution>* home_ = nullptr;
+  Buffer resolve(const Range& range) const;
+  /// Only for a reduction's operands, which are packed.
+  std::byte* address(const Range& range) const {
+    return areas_[static_cast<std::size_t>(range.area)].base + range.offset;
+  }
+
+  void advance();
+  void perform(const Step& step);
+  void send(const Step& step);
+  void receive(const Step& step, Consumer* consumer);
+  void copy(const Step& step);
+  void await(Operation& operation);
+  void finish();
+  void trim_memory();
+
+  void resume(Operation& finished) override;
+  void consume(std::size_t offset, const std::byte* data, std::size_t bytes) override;
+
+  Executor* executor_ = nullptr;
   Run* run_ = nullptr;
-  Schedule schedule_;
+  PlanRef plan_;
   Envelope envelope_;
-  Buffer output_;
-  LayoutRef layout_;
-  std::size_t next_ = 0;
+  const Step* next_ = nullptr;
+  const Step* end_ = nullptr;
+  const Step* combining_ = nullptr;
+  // In this round.
   std::size_t pending_ = 0;
+  std::size_t sending_ = 0;
   std::size_t receiving_ = 0;
+
+  std::array<Buffer, 3> areas_;
+  std::array<std::vector<Buffer>, 2> blocks_;
+  std::vector<LayoutRef> layouts_;
+  Reduction reduction_;
+  Buffer unpack_to_;  ///< Where a result goes that was worked out in `packed_`.
+
   std::vector<Send> sends_;
   std::vector<Receive> receives_;
+  Scratch scratch_;
+  Scratch packed_;
+  Scratch spare_;
+  std::size_t counted_bytes_ = 0;  ///< This one's share of Executor::kept_bytes.
+};
+
+/// What a rank's executions share.
+struct Executor {
+  /// Working memory past this is freed when its call ends.
+  static constexpr std::size_t kMostKeptBytes = std::size_t{128} << 20;
+
+  explicit Executor(Engine& engine) : engine(engine) {}
+
+  Engine& engine;
+  Pool<Execution> executions;
+  std::size_t kept_bytes = 0;
 };
 
 }  // namespace fairlead::collective

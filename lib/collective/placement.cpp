@@ -50,11 +50,15 @@ Placement::Placement(std::span<const std::vector<std::int32_t>> domain_ids)
     outer = std::move(starts);
   }
   if (!std::ranges::is_sorted(line)) members_ = std::move(line);
-  find_largest_domain();
+  measure_domains();
 }
 
-void Placement::find_largest_domain() {
-  for (int i = 0; i < domains(); ++i) largest_domain_ = std::max(largest_domain_, domain(i).size());
+void Placement::measure_domains() {
+  smallest_domain_ = size_;
+  for (int i = 0; i < domains(); ++i) {
+    largest_domain_ = std::max(largest_domain_, domain(i).size());
+    smallest_domain_ = std::min(smallest_domain_, domain(i).size());
+  }
 }
 
 int Placement::position_of(int member) const {
@@ -87,8 +91,8 @@ Span Placement::domain(int index) const {
 
 int Placement::domain_at(int position) const { return starts_.empty() ? 0 : index_at(starts_.front(), position); }
 
-Placement Placement::inside(int domain) const {
-  const Span span = this->domain(domain);
+Placement Placement::home_of(int local) const {
+  const Span span = domain(domain_at(position_of(local)));
   Placement inner(span.size());
   for (int position = span.begin; position < span.end; ++position) inner.members_.push_back(member(position));
   for (std::size_t level = 1; level < starts_.size(); ++level) {
@@ -97,7 +101,7 @@ Placement Placement::inside(int domain) const {
     for (int i = index_at(starts, span.begin); starts[i] < span.end; ++i) shifted.push_back(starts[i] - span.begin);
     shifted.push_back(span.size());
   }
-  inner.find_largest_domain();
+  inner.measure_domains();
   return inner;
 }
 

@@ -50,18 +50,20 @@ class Placement {
   // These speak of the outermost domains.
   int domains() const { return starts_.empty() ? 1 : static_cast<int>(starts_.front().size()) - 1; }
   int largest_domain() const { return starts_.empty() ? size_ : largest_domain_; }
+  int smallest_domain() const { return starts_.empty() ? size_ : smallest_domain_; }
   Span domain(int index) const;
   int domain_at(int position) const;
-  /// A domain's members, in the domains nested in it.
-  Placement inside(int domain) const;
+  /// The members of this one's domain, in the domains nested in it.
+  Placement home_of(int local) const;
   /// The first member of each domain, except that `chief` stands for its own.
   Placement leaders(int chief) const;
 
  private:
-  void find_largest_domain();
+  void measure_domains();
 
   int size_;
   int largest_domain_ = 0;
+  int smallest_domain_ = 0;
   std::vector<int> members_;              ///< By position; empty if each member is its position.
   std::vector<std::vector<int>> starts_;  ///< For each level, where each domain begins, and then the size.
 };

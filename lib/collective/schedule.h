@@ -15,7 +15,7 @@ struct Range {
   std::size_t offset = 0;
   std::size_t bytes = 0;
 
-  /// As `bytes`: all of a block, whatever its size. If that is nothing, no message is sent or expected.
+  /// As `bytes`: all of a block, whatever its size.
   static constexpr std::size_t kWhole = SIZE_MAX;
 
   Range part(std::size_t from, std::size_t length) const { return {area, block, offset + from, length}; }
@@ -35,7 +35,7 @@ enum class Action : std::uint8_t {
 /// The ranges of a step are either the same or apart.
 struct Step {
   Action action = Action::kCopy;
-  bool waits = false;  ///< What follows starts only once this transfer and all before it are done.
+  bool waits = false;  ///< What follows starts only once all transfers so far are done.
   std::int32_t peer = 0;
   Range from{};
   Range right{};
@@ -51,6 +51,7 @@ struct Schedule {
   std::size_t scratch_bytes = 0;
   std::size_t most_sends = 0;  ///< In any round.
   std::size_t most_receives = 0;
+  bool skips_empty_blocks = false;  ///< Whether a block that turns out empty goes without a message.
 };
 
 }  // namespace fairlead::collective

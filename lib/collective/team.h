@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "collective/members.h"
+#include "collective/plan_cache.h"
+#include "collective/shape.h"
 #include "engine/envelope.h"
 
 namespace fairlead::collective {
@@ -25,11 +28,19 @@ class Team {
   void set_next_tag(std::int32_t tag) { calls_ = static_cast<std::uint32_t>(tag); }
   std::int32_t take_tag() { return static_cast<std::int32_t>(calls_++ & INT32_MAX); }
 
+  /// Given once, before any neighbourhood collective.
+  void set_neighbors(std::shared_ptr<const Neighbors> neighbors) { neighbors_ = std::move(neighbors); }
+  const std::shared_ptr<const Neighbors>& neighbors() const { return neighbors_; }
+
+  PlanCache& plans() { return plans_; }
+
  private:
   MembersRef members_;
   int index_;
   std::uint32_t calls_ = 0;
   std::uint64_t context_;
+  std::shared_ptr<const Neighbors> neighbors_;
+  PlanCache plans_;
 };
 
 }  // namespace fairlead::collective

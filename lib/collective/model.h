@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+
+#include "select/cost.h"
+
+namespace fairlead::collective {
+
+/// The machine, as the choice of algorithms sees it. All ranks have the same one, bit for bit.
+struct Model {
+  Cost on_node{Seconds{100e-9}, Seconds{0.1e-9}};
+  Cost off_node{Seconds{2e-6}, Seconds{0.2e-9}};
+  /// The share of a message's fixed cost that each further message in a round adds.
+  double overhead = 0.5;
+  Seconds reduce_per_byte{0.05e-9};
+  Seconds copy_per_byte{0.05e-9};
+  /// On the most crowded node. Above 1, waiting ranks yield.
+  double ranks_per_core = 1;
+  /// What a round then costs for each rank on the core.
+  Seconds turn{1e-6};
+  /// A large reduction on one node goes in segments, with about this much for each member, to stay in the cache.
+  std::size_t slice_bytes = std::size_t{256} << 10;
+};
+
+}  // namespace fairlead::collective

@@ -1,0 +1,17 @@
+#include "collective/plan_cache.h"
+
+#include <utility>
+
+namespace fairlead::collective {
+
+const Plan& PlanCache::add(const Shape& shape, std::span<const std::size_t> sizes, PlanRef plan) {
+  entries_.push_back({shape, {sizes.begin(), sizes.end()}, std::move(plan)});
+  bytes_ += entries_.back().bytes();
+  while (entries_.size() > kMostPlans || (bytes_ > kMostBytes && entries_.size() > 1)) {
+    bytes_ -= entries_.front().bytes();
+    entries_.erase(entries_.begin());
+  }
+  return *entries_.back().plan;
+}
+
+}  // namespace fairlead::collective
