@@ -150,12 +150,11 @@ void Execution::advance() {
     }
     sending_ = receiving_ = 0;
     if (next_ == end_) return finish();
-    pending_ = 1;  // Starting a send may make progress, which must not end the round.
     for (bool waits = false; !waits && next_ != end_; ++next_) {
       perform(*next_);
       waits = next_->waits;
     }
-  } while (--pending_ == 0);
+  } while (pending_ == 0);
 }
 
 void Execution::finish() {

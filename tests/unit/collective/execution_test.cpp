@@ -1,0 +1,258 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "base/error.h"
+#include "support/cluster.h"
+#include "unit/collective/trial.h"
+
+namespace fairlead::collective {
+namespace {
+
+using enum Collective;
+using test::Dice;
+using test::UserBuffer;
+
+/// Ranks with their collectives, and a team of some of them.
+struct Job {
+  explicit Job(const test::ClusterOptions& options, const Forced& forced = {}, const Model& model = {})
+      : cluster(options) {
+    for (int rank = 0; rank < cluster.ranks(); ++rank) ranks.emplace_back(cluster[rank]).configure(model, forced);
+    form_team(Members::world(cluster.ranks()), Channel::kCollective);
+  }
+
+  void form_team(const MembersRef& members, Channel channel) {
+    teams.clear();
+    ++id;
+    for (int index = 0; index < members->size(); ++index) teams.emplace_back(members, index, id, channel);
+  }
+
+  /// Has each member of the world start a call, and waits for all.
+  template <typename Start>
+  std::vector<collective::Run> run(const Start& start) {
+    std::vector<collective::Run> runs(teams.size());
+    for (int rank = 0; rank < std::ssize(teams); ++rank) start(ranks[rank], runs[rank], teams[rank]);
+    EXPECT_TRUE(cluster.run_until([&] { return std::ranges::all_of(runs, &collective::Run::done); }));
+    return runs;
+  }
+
+  test::Cluster cluster;
+  std::deque<Collectives> ranks;
+  std::vector<Team> teams;
+  std::uint64_t id = 0;
+};
+
+Forced forcing(Collective collective, Algorithm algorithm) {
+  Forced forced;
+  forced[collective] = algorithm;
+  return forced;
+}
+
+class RandomCalls : public testing::TestWithParam<std::size_t> {
+ protected:
+  const Collective collective_ = static_cast<Collective>(GetParam());
+  Dice dice_{GetParam()};
+  std::set<Algorithm> used_;
+
+  test::ClusterOptions any_machine(std::size_t nodes) {
+    test::ClusterOptions options{.node_of = DomainIds(1 + dice_.below(8)), .seed = dice_.next()};
+    for (std::int32_t& node : options.node_of) node = static_cast<std::int32_t>(dice_.below(nodes));
+    if (dice_.percent(25)) options.unexpected_budget = 0;  // Then most sends wait for their receives.
+    return options;
+  }
+
+  MembersRef any_members(int ranks) {
+    std::vector<int> members = first_members(ranks);
+    if (dice_.percent(50)) return Members::of(members);
+    for (int& member : members) std::swap(member, dice_.pick(members));
+    members.resize(ranks - dice_.below((ranks + 1) / 2));
+    return Members::of(members);
+  }
+
+  Call any_call(int size, Arithmetic arithmetic, const Topology& topology) {
+    Call call{collective_, size, 0, dice_.percent(40), dice_.percent(50), 0, &topology};
+    if (call.has_root()) call.root = static_cast<int>(dice_.below(size));
+    const bool is_one_vector = collective_ <= kExscan && collective_ != kReduceScatter;
+    const std::size_t most = dice_.percent(70) ? 12 : is_one_vector ? 3000 : 3000 / size;
+    call.bytes = dice_.up_to(most) * element_bytes(arithmetic);
+    return call;
+  }
+
+  /// Members start several calls, each at its own pace, and drop the team as soon as they have started the last.
+  static void run_together(Job& job, std::deque<Trial>& trials, Dice& dice) {
+    const MembersRef members = job.teams.front().members();
+    std::vector<std::size_t> started(members->size());
+    std::vector<std::pair<int, Trial*>> running;
+    const auto advance = [&] {
+      for (int member = 0; member < members->size(); ++member) {
+        while (started[member] < trials.size() && dice.percent(20)) {
+          Trial& trial = trials[started[member]++];
+          trial.start(member, job.ranks[members->world_rank(member)], job.teams[member]);
+          running.emplace_back(member, &trial);
+          if (started[member] == trials.size()) job.teams[member] = Team(members, member, 0, Channel::kCollective);
+        }
+      }
+      std::erase_if(running, [](const auto& call) {
+        if (!call.second->is_done(call.first)) return false;
+        EXPECT_TRUE(call.second->check_and_reuse(call.first)) << "member " << call.first;
+        return true;
+      });
+      return running.empty() && std::ranges::min(started) == trials.size();
+    };
+    ASSERT_TRUE(job.cluster.run_until(advance));
+  }
+
+  void try_out(Algorithm algorithm, std::size_t nodes) {
+    const test::ClusterOptions machine = any_machine(nodes);
+    Job job(machine, forcing(collective_, algorithm), {.slice_bytes = 1000});
+    const MembersRef members = any_members(job.cluster.ranks());
+    const int size = members->size();
+    job.form_team(members, Channel::kCollective);
+    const int across = size % 2 == 0 ? 2 : 1;
+    const Topology topology = dice_.percent(50)
+                                  ? Topology::random_graph(size, dice_.next())
+                                  : Topology::grid({across, size / across, 1}, {true, dice_.percent(50), true});
+    DomainIds team_nodes(size);
+    for (int member = 0; member < size; ++member) {
+      team_nodes[member] = machine.node_of[members->world_rank(member)];
+      job.teams[member].set_neighbors(std::make_shared<Neighbors>(topology.members[member]));
+    }
+    std::deque<Trial> trials;
+    for (std::size_t i = 0; i < kArithmeticCount; ++i) {
+      const auto arithmetic = static_cast<Arithmetic>(i);
+      const Call call = any_call(size, arithmetic, topology);
+      do {
+        trials.emplace_back(call, arithmetic, team_nodes, dice_.next());
+      } while (dice_.percent(25));  // Again, from the cache.
+    }
+    SCOPED_TRACE(concat(name_of(algorithm), " on ", testing::PrintToString(team_nodes)));
+    run_together(job, trials, dice_);
+    for (const Collectives::Tally& tally : job.ranks[members->world_rank(0)].tallies()) used_.insert(tally.algorithm);
+  }
+};
+
+TEST_P(RandomCalls, MatchTheSerialReference) {
+  for (const Algorithm algorithm : algorithms_for(collective_)) {
+    for (std::size_t round = 0; round < 12 && !HasFailure(); ++round) try_out(algorithm, 1 + round % 3);
+    EXPECT_TRUE(used_.contains(algorithm)) << name_of(algorithm);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(OnEngines, RandomCalls, testing::Range(std::size_t{0}, kCollectiveCount),
+                         [](const auto& info) { return std::string(name_of(static_cast<Collective>(info.param))); });
+
+Reduction sum_of_doubles() { return Reduction::predefined(Operator::kSum, Scalar::kDouble).value(); }
+
+TEST(Allreduce, CrossesTheCableOnceEachWayWhenLarge) {
+  constexpr std::size_t kCount = 1 << 17;
+  for (const DomainIds& nodes : {DomainIds{0, 0, 1, 1}, {0, 1, 0, 1}, {0, 1, 1, 1}}) {
+    // Device 0 joins the ranks of a node, and device 1 is the cable.
+    test::ClusterOptions options{.node_of = nodes};
+    options.fabric.reaches = [&nodes](int rank, int peer, unsigned device) {
+      return (nodes[rank] != nodes[peer]) == (device == 1);
+    };
+    Job job(options);
+    std::vector<std::vector<double>> data(4, std::vector<double>(kCount, 1.5));
+    job.run([&](Collectives& rank, collective::Run& run, Team& team) {
+      rank.allreduce(run, team, kInPlace, Buffer::of(data[team.index()].data(), kCount * 8), sum_of_doubles());
+    });
+    std::array<std::size_t, 2> leaving{};
+    for (int rank = 0; rank < 4; ++rank) {
+      EXPECT_TRUE(data[rank] == std::vector<double>(kCount, 6));
+      for (const Traffic& traffic : job.cluster[rank].traffic()) {
+        if (traffic.device == "fake1") leaving[nodes[rank]] += traffic.bytes;
+      }
+    }
+    EXPECT_EQ(leaving, (std::array{kCount * 8, kCount * 8}));
+  }
+}
+
+TEST(Barrier, HoldsAllUntilTheLastComesWhateverTheirCallNumbers) {
+  Job job({.ranks = 5});
+  job.form_team(Members::of({4, 0, 2}), Channel::kSubgroup);
+  job.teams[1].take_tag();
+  std::array<collective::Run, 3> runs;
+  for (int member = 0; member < 3; ++member) {
+    EXPECT_FALSE(std::ranges::any_of(runs, &collective::Run::done));
+    Team& team = job.teams[member];
+    team.set_next_tag(INT32_MAX);
+    job.ranks[team.members()->world_rank(member)].barrier(runs[member], team);
+    ASSERT_TRUE(job.cluster.settle());
+  }
+  EXPECT_TRUE(job.cluster.run_until([&] { return std::ranges::all_of(runs, &collective::Run::done); }));
+  EXPECT_EQ(job.teams[0].take_tag(), 0);
+  EXPECT_TRUE(job.ranks[0].tallies().empty());
+}
+
+TEST(Mismatch, InABroadcastIsReportedAndWritesNothingPastTheBuffer) {
+  for (const std::size_t bytes : {16, 100'000}) {
+    Job job({.ranks = 3}, forcing(kBcast, Algorithm::kLinear));
+    const std::array<UserBuffer, 3> data{UserBuffer({bytes}, 0), UserBuffer({bytes / 2}, 1),
+                                         UserBuffer({bytes + 1}, 2)};
+    const auto runs = job.run([&](Collectives& rank, collective::Run& run, Team& team) {
+      rank.bcast(run, team, data[team.index()].buffer(), 0);
+    });
+    const test::Bytes sent = data[0].payload();
+    EXPECT_TRUE(!runs[0].truncated && !runs[0].fell_short);
+    EXPECT_TRUE(runs[1].truncated && data[1].holds_just(std::span(sent).first(bytes / 2)));
+    EXPECT_TRUE(runs[2].fell_short && data[2].holds_just(sent));
+  }
+}
+
+TEST(Mismatch, InAMembersOwnBlockIsReportedByEveryAlgorithm) {
+  for (const Collective collective : {kAllgather, kAlltoall, kGather, kScatter, kGatherv}) {
+    for (const Algorithm algorithm : algorithms_for(collective)) {
+      Job job({.ranks = 3}, forcing(collective, algorithm));
+      const UserBuffer input({collective == kAlltoall || collective == kScatter ? 30U : 10U}, 1);
+      std::deque<UserBuffer> outputs;
+      const auto runs = job.run([&](Collectives& rank, collective::Run& run, Team& team) {
+        const Buffer output = outputs.emplace_back(test::Shape{collective == kScatter ? 8U : 24U}, 2).buffer();
+        if (collective == kAllgather) return rank.allgather(run, team, input.buffer(), output);
+        if (collective == kAlltoall) return rank.alltoall(run, team, input.buffer(), output);
+        if (collective == kGather) return rank.gather(run, team, input.buffer(), output, 0);
+        if (collective == kScatter) return rank.scatter(run, team, input.buffer(), output, 0);
+        rank.gatherv(run, team, input.buffer(), std::array{output.part(0, 4), output.part(4, 10), output.part(14, 10)},
+                     0);
+      });
+      EXPECT_TRUE(runs[0].truncated) << name_of(collective) << ' ' << name_of(algorithm);
+      for (const UserBuffer& output : outputs) EXPECT_TRUE(output.holds_just(output.payload()));
+    }
+  }
+}
+
+TEST(Mismatch, InAReductionIsReportedAndWritesNothingPastTheBuffer) {
+  Job job({.ranks = 2}, forcing(kAllreduce, Algorithm::kDirect));
+  const std::array<UserBuffer, 2> inputs{UserBuffer({80}, 0), UserBuffer({160}, 1)};
+  const std::array<UserBuffer, 2> outputs{UserBuffer({80}, 2), UserBuffer({160}, 3)};
+  const auto runs = job.run([&](Collectives& rank, collective::Run& run, Team& team) {
+    rank.allreduce(run, team, inputs[team.index()].buffer(), outputs[team.index()].buffer(), sum_of_doubles());
+  });
+  EXPECT_TRUE(runs[0].truncated && outputs[0].holds_just(outputs[0].payload()));
+  EXPECT_TRUE(runs[1].fell_short);
+  collective::Run run;
+  EXPECT_THROW(job.ranks[0].allreduce(run, job.teams[0], inputs[1].buffer(), outputs[0].buffer(), sum_of_doubles()),
+               Error);
+}
+
+TEST(Plans, AreReusedAndBoundedAndCallsAreCounted) {
+  Job job({.ranks = 2}, forcing(kBcast, Algorithm::kLinear));
+  std::array<std::array<char, 100>, 2> data{};
+  const auto broadcast = [&](std::size_t bytes) {
+    job.run([&](Collectives& rank, collective::Run& run, Team& team) {
+      rank.bcast(run, team, Buffer::of(data[team.index()].data(), bytes), 0);
+    });
+  };
+  for (const std::size_t bytes : {1, 2, 1, 1, 2}) broadcast(bytes);
+  EXPECT_EQ(job.teams[0].plans().size(), 2U);
+  for (std::size_t bytes = 0; bytes < 100; ++bytes) broadcast(bytes);
+  EXPECT_EQ(job.teams[0].plans().size(), PlanCache::kMostPlans);
+  const std::vector<Collectives::Tally> tallies = job.ranks[1].tallies();
+  ASSERT_EQ(tallies.size(), 1U);
+  EXPECT_TRUE(tallies[0].collective == kBcast && tallies[0].algorithm == Algorithm::kLinear);
+  EXPECT_EQ(tallies[0].calls, 105U);
+}
+
+}  // namespace
+}  // namespace fairlead::collective
