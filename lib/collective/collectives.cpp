@@ -76,15 +76,21 @@ void Collectives::bcast(Run& run, Team& team, const Buffer& data, int root) {
                                                                 const Reduction& reduction,
                                                                 std::span<const std::size_t> sizes) {
   shape.order = reduction.order();
-  shape.in_place = !input;
   shape.streams = reduction.streams();
   shape.bytes = input ? input->bytes : output.bytes;
   shape.grain = reduction.grain();
   const std::size_t result = result_bytes(shape, team, sizes);
   // Kernels work on bare addresses, so nothing later would stop them at the end of a buffer.
   if (output.bytes < result) throw Error("a reduction gives ", result, " bytes, but has room for ", output.bytes);
+  // MPI forbids passing one buffer twice, but programs do it.
+  shape.in_place = !input || (result != 0 && input->base == output.base && input->layout == output.layout &&
+                              input->skip == output.skip);
   Execution& execution = prepare(run, team, shape, sizes);
-  execution.set_reduction(reduction, input ? &*input : nullptr, input && result == 0 ? Buffer{} : output, result);
+  if (shape.in_place) {
+    execution.set_reduction(reduction, nullptr, input ? *input : output, result);
+  } else {
+    execution.set_reduction(reduction, &*input, result != 0 ? output : Buffer{}, result);
+  }
   execution.start();
 }
 

@@ -24,7 +24,7 @@ using Blocks = std::span<const Buffer>;
 /// any layout from Layout::share may go in the meantime.
 ///
 /// A Buffer with a block for each member covers all of them. What only the root uses is ignored elsewhere. Roots and
-/// the lengths of lists are valid, and the CPU can touch all memory.
+/// the lengths of lists are valid, only a root works in place where there is one, and the CPU can touch all memory.
 class Collectives {
  public:
   explicit Collectives(Engine& engine) : executor_(engine) {}

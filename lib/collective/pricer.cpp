@@ -18,7 +18,7 @@ Pricer::Pricer(const Problem& problem)
   add_levels(problem.machine.largest_domain(), 1, false);
   const std::size_t first_far = levels_.size();
   add_levels(problem.machine.domains(), node_size_, true);
-  if (first_far < levels_.size()) levels_[first_far].fanout *= node_size_ / problem.machine.smallest_domain();
+  if (first_far < levels_.size()) levels_[first_far].unevenness = node_size_ / problem.machine.smallest_domain();
 }
 
 void Pricer::add_levels(int parts, double part_size, bool far) {
@@ -102,11 +102,13 @@ Seconds Pricer::tree(Load load, Reach reach) const {
 }
 
 Seconds Pricer::doubling(Load load, Reach reach) const {
-  const double busy = reach == Reach::kBetweenNodes ? 1 / node_size_ : 1;
+  const bool leaders_only = reach == Reach::kBetweenNodes;
   Seconds time{};
   for (const Level& level : levels_) {
     if (!is_in(level, reach)) continue;
-    time += cross(level, level.fanout, load.bytes + load.bytes_each * level.side, busy, load.reduces);
+    const double fanout = level.fanout * (leaders_only ? 1 : level.unevenness);
+    const double bytes = load.bytes + load.bytes_each * level.side / fanout;
+    time += cross(level, fanout, bytes, leaders_only ? 1 / node_size_ : 1, load.reduces);
   }
   return time;
 }
@@ -115,8 +117,9 @@ Seconds Pricer::doubling(Load load, Reach reach) const {
 Seconds Pricer::halving(bool reduces) const {
   Seconds time{};
   for (const Level& level : levels_) {
-    const double slice = bytes() / (level.fanout > 1 ? level.side : 2 * level.side);
-    time += cross(level, level.fanout, slice, 1 / level.fanout, reduces);
+    const double fanout = level.fanout * level.unevenness;
+    const double slices = level.fanout > 1 ? level.side : level.side + level.side / level.unevenness;
+    time += cross(level, fanout, bytes() / slices, 1 / fanout, reduces);
   }
   return time;
 }

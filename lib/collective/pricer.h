@@ -63,8 +63,9 @@ class Pricer {
   /// The forks at one height of the tree.
   struct Level {
     bool far;
-    double side;    ///< Members on the larger side.
-    double fanout;  ///< How many times the smaller side that is, at worst.
+    double side;            ///< Members on the larger side.
+    double fanout;          ///< How many times the smaller side that is, at a ragged fork.
+    double unevenness = 1;  ///< And because nodes differ in size.
   };
 
   void add_levels(int parts, double part_size, bool far);

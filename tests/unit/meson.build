@@ -11,3 +11,5 @@ foreach name, sources : {
   )
   test(name, program, suite: 'unit', timeout: 120)
 endforeach
+
+subdir('collective')

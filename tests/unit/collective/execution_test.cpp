@@ -135,7 +135,7 @@ class RandomCalls : public testing::TestWithParam<std::size_t> {
 
 TEST_P(RandomCalls, MatchTheSerialReference) {
   for (const Algorithm algorithm : algorithms_for(collective_)) {
-    for (std::size_t round = 0; round < 12 && !HasFailure(); ++round) try_out(algorithm, 1 + round % 3);
+    for (std::size_t round = 0; round < 30 && !HasFailure(); ++round) try_out(algorithm, 1 + round % 3);
     EXPECT_TRUE(used_.contains(algorithm)) << name_of(algorithm);
   }
 }
@@ -153,7 +153,7 @@ TEST(Allreduce, CrossesTheCableOnceEachWayWhenLarge) {
     options.fabric.reaches = [&nodes](int rank, int peer, unsigned device) {
       return (nodes[rank] != nodes[peer]) == (device == 1);
     };
-    Job job(options);
+    Job job(options, {}, {.off_node = {Seconds{20e-6}, Seconds{8e-9}}});
     std::vector<std::vector<double>> data(4, std::vector<double>(kCount, 1.5));
     job.run([&](Collectives& rank, collective::Run& run, Team& team) {
       rank.allreduce(run, team, kInPlace, Buffer::of(data[team.index()].data(), kCount * 8), sum_of_doubles());
@@ -162,11 +162,21 @@ TEST(Allreduce, CrossesTheCableOnceEachWayWhenLarge) {
     for (int rank = 0; rank < 4; ++rank) {
       EXPECT_TRUE(data[rank] == std::vector<double>(kCount, 6));
       for (const Traffic& traffic : job.cluster[rank].traffic()) {
-        if (traffic.device == "fake1") leaving[nodes[rank]] += traffic.bytes;
+        if (traffic.device == "far") leaving[nodes[rank]] += traffic.bytes;
       }
     }
     EXPECT_EQ(leaving, (std::array{kCount * 8, kCount * 8}));
   }
+}
+
+TEST(Allreduce, TakesOneBufferGivenTwiceAsInPlace) {
+  Job job({.ranks = 2}, forcing(kAllreduce, Algorithm::kDirect));
+  std::array data{std::vector<double>(100'000, 1), std::vector<double>(100'000, 2)};
+  job.run([&](Collectives& rank, collective::Run& run, Team& team) {
+    const Buffer both = Buffer::of(data[team.index()].data(), 100'000 * sizeof(double));
+    rank.allreduce(run, team, both, both, sum_of_doubles());
+  });
+  for (const std::vector<double>& result : data) EXPECT_TRUE(result == std::vector<double>(100'000, 3));
 }
 
 TEST(Barrier, HoldsAllUntilTheLastComesWhateverTheirCallNumbers) {
