@@ -10,3 +10,6 @@ test_dep = declare_dependency(include_directories: include_directories('.'), dep
 subdir('support')
 subdir('unit')
 subdir('conformance')
+if mpicc.found()
+  subdir('mpi/programs')
+endif

@@ -1,0 +1,223 @@
+"""Starts MPI jobs under a time-out, and holds what came of them."""
+
+import contextlib
+import functools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from folders import BUILD, ROOT
+
+LIBRARY = BUILD / "lib" / "interpose" / "libfairlead.so"
+PROGRAMS = BUILD / "tests" / "mpi" / "programs"
+RIGS = ROOT / "tests" / "rigs"
+TIMEOUT_SECONDS = int(os.environ.get("TEST_TIMEOUT_SECONDS", "120"))
+
+ROUTES = {
+    "default": {},
+    "mpi": {"FAIRLEAD_TRANSPORTS": "mpi"},
+    "scattered": {
+        "FAIRLEAD_RULES": "size<32 -> shm/inline; size<100 -> mpi; size<2KiB -> shm/copy; size<16KiB -> shm/eager;"
+        "size<64KiB -> mpi/copy; size>=64KiB on-node -> shm/read; any -> copy"
+    },
+}
+
+# The host keeps to shared memory and the loopback interface, and shares the cores that it is given.
+HOST_OPTIONS = {
+    "pml": "ob1",
+    "btl": "self,vader",
+    "oob_tcp_if_include": "lo",
+    "btl_tcp_if_include": "lo",
+    "hwloc_base_binding_policy": "none",
+    "rmaps_base_oversubscribe": "1",
+    "mpi_yield_when_idle": "1",
+    "topo": "basic",  # With the other component, MPI_Dist_graph_create hangs now and then.
+    "odls_base_sigkill_timeout": "0",
+}
+HOST_ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "HWLOC_COMPONENTS": "-gl,-opencl",  # They look for displays and drivers.
+    "UCX_TLS": "self,sm",
+}
+OVER_TCP = {"btl": "self,tcp"}
+
+
+def open_mpi_tool(name):
+    return shutil.which(f"{name}.openmpi") or name
+
+
+def built(name):
+    """The path of a test program whose compiler may be missing."""
+    if not (PROGRAMS / name).exists():
+        pytest.skip(f"{name} was not built, as its compiler is not installed")
+    return PROGRAMS / name
+
+
+@functools.cache
+def _refusal(command):
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False)
+    except FileNotFoundError as error:
+        return str(error)
+    return (result.stderr.strip() or "it failed") if result.returncode != 0 else None
+
+
+def usable(*prefix):
+    """Returns a command prefix that makes namespaces or the like, or skips the test if this machine refuses it."""
+    refusal = _refusal((*prefix, "true"))
+    if refusal:
+        pytest.skip(f"{Path(prefix[0]).name} does not work here: {refusal}")
+    return prefix
+
+
+def own_dev_shm(size="64m"):
+    """A command prefix that gives what follows an empty /dev/shm."""
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    mount = f'mount -t tmpfs -o size={size} tmpfs /dev/shm && exec "$@"'
+    return usable("unshare", *as_root, "--mount", "sh", "-c", mount, "sh")
+
+
+@dataclass
+class Job:
+    command: list
+    status: int
+    out: str
+    err: str
+    report_path: Path
+    host_alone: bool
+
+    def require(self, condition, expectation):
+        __tracebackhide__ = True
+        if not condition:
+            command = " ".join(self.command)
+            pytest.fail(
+                f"expected {expectation}\n$ {command}\n{self.out[-2000:]}{self.err[:6000]}exit status {self.status}"
+            )
+        return self
+
+    @property
+    def messages(self):
+        """Fairlead's lines on standard error."""
+        return re.findall(r"^fairlead:.*", self.err, re.MULTILINE)
+
+    @property
+    def report(self):
+        self.require(self.report_path.exists(), "a report")
+        return json.loads(self.report_path.read_text())
+
+    @property
+    def payload(self):
+        """The bytes that the program says it sent."""
+        return int(self.out.split("payload ")[1].split()[0])
+
+    def bytes_over(self, transport):
+        return self.report["transports"].get(transport, {}).get("bytes", 0)
+
+    def finished(self):
+        return self.require(self.status == 0 and "done" in self.out.split(), "the program to finish")
+
+    def succeeded(self):
+        return self.finished().require(not self.messages, "no message from Fairlead")
+
+    def failed(self):
+        return self.require(self.status != 0 and "done" not in self.out.split(), "the job to fail")
+
+    def said(self, *words, times=None):
+        """Fairlead printed a line with all these words, exactly `times` times if that is given."""
+        count = sum(all(word in line for word in words) for line in self.messages)
+        return self.require(count > 0 if times is None else count == times, f"{times or 'some'} message with {words}")
+
+    def carried_by(self, *transports):
+        """These transports carried the program's bytes, and no other did."""
+        if self.host_alone:
+            return self
+        used = {name for name in self.report["transports"] if self.bytes_over(name) > 0} - {"self"}
+        return self.require(used == set(transports), f"traffic on {transports}, not on {sorted(used)}")
+
+    def took(self, routes):
+        """The traffic went where one of ROUTES sends it."""
+        if self.host_alone:
+            return self
+        self.require(self.bytes_over("mpi" if routes == "mpi" else "shm") > 0, f"traffic on the {routes} routes")
+        return self.carried_by("mpi") if routes == "mpi" else self
+
+
+class Launcher:
+    """Runs jobs in a folder of their own, untouched by the user's settings."""
+
+    def __init__(self, folder, host_alone):
+        self.folder = folder
+        self.host_alone = host_alone
+        self.report_path = folder / "report.json"
+
+    def ranks(self, count, program, *arguments, env=None, preload=(LIBRARY,), inside=()):
+        """The words that give mpirun `count` ranks of a program, each started by the command prefix `inside`."""
+        if self.host_alone:
+            preload = [library for library in preload if library != LIBRARY]
+            if (PROGRAMS / f"{program}.p" / f"{program}.c.o").exists():
+                arguments = ("--host-alone", *arguments)
+        variables = {"FAIRLEAD_REPORT": self.report_path, "LD_PRELOAD": ":".join(map(str, preload)), **(env or {})}
+        assignments = [f"{name}={value}" for name, value in variables.items() if value]
+        return ["-np", count, *inside, "env", *assignments, PROGRAMS / program, *arguments]
+
+    def launch(self, *groups, host=None, around=(), timeout=TIMEOUT_SECONDS):
+        """Runs one job made of groups of ranks(). `host` has Open MPI's options, and `around` starts mpirun."""
+        options = {**HOST_OPTIONS, **(host or {})}
+        command = [*around, open_mpi_tool("mpirun")]
+        command += [word for option in options.items() for word in ("--mca", *option)]
+        command += [word for group in groups for word in (":", *group)][1:]
+        return self.command(*command, timeout=timeout)
+
+    def run(self, program, *cases, ranks=2, env=None, **job):
+        """Runs a test program: the cases that are named, or else all that need no job of their own."""
+        return self.launch(self.ranks(ranks, program, *cases, env=env), **job)
+
+    def skip_unless_the_host_passes(self, program, *cases, host):
+        """For what Fairlead leaves to the host, and not every host can do."""
+        status = self.launch(self.ranks(2, program, *cases, preload=[]), host=host).status
+        if status != 0:
+            pytest.skip(f"the host alone, with {host}, fails {cases[0]} with exit status {status}")
+
+    def command(self, *words, env=None, timeout=TIMEOUT_SECONDS):
+        """Runs any command. Passing the time-out fails the test, whatever it expects of the job."""
+        command = [str(word) for word in words]
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("FAIRLEAD_", "OMPI_"))}
+        environment = {**inherited, **HOST_ENVIRONMENT, "XDG_CONFIG_HOME": str(self.folder), **(env or {})}
+        self.report_path.unlink(missing_ok=True)
+        with subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        ) as process:
+            try:
+                (out, err), in_time = process.communicate(timeout=timeout), True
+            except subprocess.TimeoutExpired:
+                (out, err), in_time = _stop(process), False
+            except KeyboardInterrupt:
+                _stop(process)
+                raise
+        job = Job(command, process.returncode, out, err, self.report_path, self.host_alone)
+        return job.require(in_time, f"the job to end within {timeout} s")
+
+
+def _stop(process):
+    """Asks first, so that mpirun ends its ranks, which are in process groups of their own."""
+    for request in (signal.SIGTERM, signal.SIGKILL):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, request)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=5)
+    return "", "(its output is still held open)\n"

@@ -1,0 +1,31 @@
+// Programs that wrongly count on MPI_Send not blocking. Two ranks or more.
+#include "harness.h"
+
+static void all_send_before_any_receives(int bytes, int messages) {
+  note("%d messages of %d bytes", messages, bytes);
+  for (int i = 0; i < messages; ++i) send_pattern(bytes, i, next, i, WORLD);
+  for (int i = messages - 1; i >= 0; --i) expect_pattern(bytes, i, previous, i, WORLD);
+}
+
+CASE(small_sends_return_before_their_receives) { all_send_before_any_receives(64, 2000); }
+
+FAIRLEAD_CASE(sends_of_8_kib_return_before_their_receives) {
+  all_send_before_any_receives(8 * KIB, 1);
+  all_send_before_any_receives(8 * KIB, 500);
+}
+
+FAIRLEAD_CASE(strided_sends_of_8_kib_return_before_their_receives) {
+  MPI_Datatype type = every_other_byte(8 * KIB);
+  unsigned char* in = blank(16 * KIB);
+  MPI_Send(patterned(16 * KIB, 1), 1, type, next, 0, WORLD);
+  MPI_Recv(in, 1, type, previous, 0, WORLD, MPI_STATUS_IGNORE);
+  for (int i = 0; i < 16 * KIB; ++i) CHECK_EQ(in[i], i % 2 ? BLANK : pattern_at(i, 1));
+  MPI_Type_free(&type);
+}
+
+FAIRLEAD_CASE(sends_of_8_kib_to_self_return_before_their_receives) {
+  send_pattern(8 * KIB, 1, rank, 0, WORLD);
+  expect_pattern(8 * KIB, 1, rank, 0, WORLD);
+}
+
+NAMED_CASE(sends_of_64_kib_between_hosts_return_before_their_receives) { all_send_before_any_receives(64 * KIB, 50); }

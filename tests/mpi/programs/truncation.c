@@ -1,0 +1,117 @@
+// A message longer than its receive: an error through the communicator's handler, and no byte too many. Two ranks.
+// Open MPI 4.1 overruns the buffer of a large one.
+#include "harness.h"
+
+static MPI_Comm comm;
+static int handled, handled_class;
+
+static void handler(MPI_Comm* where, int* code, ...) {
+  CHECK(*where == comm);
+  ++handled;
+  handled_class = class_of(*code);
+}
+
+static void open_comm(void) {
+  MPI_Errhandler errhandler;
+  MPI_Comm_dup(WORLD, &comm);
+  MPI_Comm_create_errhandler(handler, &errhandler);
+  MPI_Comm_set_errhandler(comm, errhandler);
+  MPI_Errhandler_free(&errhandler);
+}
+
+// After the ways to complete an MPI_Irecv come the other receives.
+enum { RECV = WAYS, PERSISTENT, MRECV, IMRECV, SENDRECV, REPLACE, RECEIVES };
+
+static int receive_by_request(int how, void* in, int count, MPI_Datatype type, int source, MPI_Status* status) {
+  MPI_Request request;
+  MPI_Irecv(in, count, type, source, 3, comm, &request);
+  const int code = complete(how, &request, status);
+  CHECK(request == MPI_REQUEST_NULL);
+  if (how < WAITSOME) return code;
+  CHECK_CLASS(code, MPI_ERR_IN_STATUS);
+  return status->MPI_ERROR;
+}
+
+static int receive(int how, void* in, int count, MPI_Datatype type, int source, MPI_Status* status) {
+  MPI_Request request;
+  MPI_Message message;
+  if (how < WAYS) return receive_by_request(how, in, count, type, source, status);
+  if (how == RECV) return MPI_Recv(in, count, type, source, 3, comm, status);
+  if (how == SENDRECV)
+    return MPI_Sendrecv(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, in, count, type, source, 3, comm, status);
+  if (how == REPLACE) return MPI_Sendrecv_replace(in, count, type, MPI_PROC_NULL, 0, source, 3, comm, status);
+  if (how == PERSISTENT) {
+    MPI_Recv_init(in, count, type, source, 3, comm, &request);
+    MPI_Start(&request);
+  } else {
+    MPI_Mprobe(source, 3, comm, &message, MPI_STATUS_IGNORE);
+    if (how == MRECV) return MPI_Mrecv(in, count, type, &message, status);
+    MPI_Imrecv(in, count, type, &message, &request);
+  }
+  const int code = MPI_Wait(&request, status);
+  if (request != MPI_REQUEST_NULL) MPI_Request_free(&request);
+  return code;
+}
+
+static void truncate_once(int how, int bytes, int room, bool strided, bool to_self) {
+  note("receive %d, %d bytes into %d, strided %d, to self %d", how, bytes, room, strided, to_self);
+  const int source = to_self ? rank : previous, span = strided ? 2 * room : room;
+  MPI_Request send;
+  MPI_Status status;
+  MPI_Datatype gaps = every_other_byte(room);
+  unsigned char* in = blank(span + bytes);
+  handled = 0;
+  MPI_Isend(patterned(bytes, 1), bytes, MPI_BYTE, to_self ? rank : next, 3, comm, &send);
+  CHECK_CLASS(receive(how, in, strided ? 1 : room, strided ? gaps : MPI_BYTE, source, &status), MPI_ERR_TRUNCATE);
+  CHECK(status.MPI_SOURCE == source && status.MPI_TAG == 3);
+  CHECK_EQ(handled, 1);
+  CHECK_EQ(handled_class, MPI_ERR_TRUNCATE);
+  CHECK_EQ(MPI_Wait(&send, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  CHECK(is_blank(in + span, bytes));
+  for (int i = 1; strided && i < span; i += 2) CHECK_EQ(in[i], BLANK);
+  MPI_Type_free(&gaps);
+  release_buffers();
+}
+
+CASE(a_short_message_is_truncated_in_every_wait) {
+  open_comm();
+  for (int how = 0; how <= RECV; ++how) truncate_once(how, 40, 39, false, false);
+  MPI_Comm_free(&comm);
+}
+
+FAIRLEAD_CASE(every_size_is_truncated_in_every_receive) {
+  open_comm();
+  for (int how = 0; how < RECEIVES; ++how) {
+    FOR_EACH_SIZE(bytes) {
+      if (bytes == 0) continue;
+      truncate_once(how, bytes, bytes - 1, false, false);
+      truncate_once(how, bytes, 0, false, false);
+      truncate_once(how, bytes, bytes / 3, true, false);
+      truncate_once(how, bytes, bytes / 2, false, true);
+    }
+  }
+  ring_of_all_sizes(comm);
+  MPI_Comm_free(&comm);
+}
+
+CASE(waitall_says_which_receive_was_truncated) {
+  MPI_Request requests[3];
+  MPI_Status statuses[3];
+  unsigned char* in[3] = {blank(100), blank(100), blank(100)};
+  open_comm();
+  for (int i = 0; i < 3; ++i) MPI_Irecv(in[i], i == 1 ? 10 : 100, MPI_BYTE, previous, i, comm, &requests[i]);
+  for (int i = 0; i < 3; ++i) send_pattern(100, i, next, i, comm);
+  CHECK_CLASS(MPI_Waitall(3, requests, statuses), MPI_ERR_IN_STATUS);
+  CHECK_CLASS(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE);
+  for (int i = 0; i < 3; i += 2) {
+    CHECK(statuses[i].MPI_ERROR == MPI_SUCCESS || statuses[i].MPI_ERROR == MPI_ERR_PENDING);
+    CHECK_EQ(MPI_Wait(&requests[i], MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK(has_pattern(in[i], 100, i));
+  }
+  MPI_Comm_free(&comm);
+}
+
+NAMED_CASE(truncation_is_fatal_by_default) {
+  if (rank == 0) send_pattern(100, 1, 1, 0, WORLD);
+  if (rank == 1) MPI_Recv(blank(100), 10, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}

@@ -1,0 +1,95 @@
+"""Nodes that are crowded, short of room, or not what they seem."""
+
+import os
+
+import pytest
+from launcher import OVER_TCP, ROUTES, own_dev_shm, usable
+
+READS = {"FAIRLEAD_RULES": "size>=4KiB -> shm/read; any -> shm"}
+HOST_DOES_NOT_READ = {"btl_vader_single_copy_mechanism": "none"}
+
+
+@pytest.mark.any_mpi
+@pytest.mark.parametrize("env", [{}, READS], ids=["default", "forced"])
+@pytest.mark.parametrize("from_start", [(0, 0, 0), (0, 1, 0), (1, 1, 1)], ids=["later", "one_rank", "all_ranks"])
+def test_refused_reads(mpi, from_start, env):
+    groups = [mpi.ranks(1, "refused_reads", env={**env, "REFUSE_FROM_START": refused}) for refused in from_start]
+    mpi.launch(*groups, host=HOST_DOES_NOT_READ).finished().took("default")
+
+
+@pytest.mark.parametrize("size", ["4k", "64k"])
+def test_a_tiny_dev_shm_means_another_route(mpi, size):
+    job = mpi.run("ring", ranks=3, around=own_dev_shm(size), host=OVER_TCP).finished()
+    job.said("/dev/shm").carried_by("mpi")
+
+
+@pytest.mark.parametrize("size", ["512k", "1m", "2m", "4m"])
+def test_a_dev_shm_with_room_for_some_ranks(mpi, size):
+    job = mpi.run("ring", ranks=4, around=own_dev_shm(size), host=OVER_TCP).finished()
+    assert job.bytes_over("shm") + job.bytes_over("mpi") > 0
+
+
+def test_a_tiny_dev_shm_with_no_other_route_stops_the_job(mpi):
+    job = mpi.run("ring", env={"FAIRLEAD_TRANSPORTS": "shm"}, around=own_dev_shm("4k"), host=OVER_TCP)
+    job.failed().said("/dev/shm")
+
+
+def test_dev_shm_fills_up_during_the_run(mpi):
+    job = mpi.run("segments", "the_space_runs_out_after_the_start", ranks=4, around=own_dev_shm(), host=OVER_TCP)
+    job.succeeded().took("default")
+
+
+def test_segments_are_private_to_the_user(mpi):
+    usable("sh", "-c", 'stat -L "/proc/$$/map_files/$(ls /proc/$$/map_files | head -1)"')
+    mpi.run("segments", "segments_are_private_to_the_user", around=own_dev_shm(), host=OVER_TCP).succeeded()
+
+
+def test_nothing_is_left_after_sigkill(mpi):
+    then_list = ["sh", "-c", '"$@"; echo "status $? left [$(ls -A /dev/shm)]"', "sh"]
+    job = mpi.run("segments", "all_ranks_are_killed", ranks=3, around=[*own_dev_shm(), *then_list], host=OVER_TCP)
+    job.require("status 137 left []" in job.out, "killed ranks and an empty /dev/shm")
+
+
+def test_one_host_name_with_separate_dev_shm(mpi):
+    mount = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"]
+    mpi.launch(mpi.ranks(2, "ring", inside=mount), around=own_dev_shm(), host=OVER_TCP).finished().carried_by("mpi")
+    one_apart = mpi.ranks(2, "ring"), mpi.ranks(1, "ring", inside=mount)
+    mpi.launch(*one_apart, around=own_dev_shm(), host=OVER_TCP).finished().carried_by("shm", "mpi")
+
+
+@pytest.mark.parametrize("env", [{}, READS], ids=["default", "forced"])
+def test_separate_pid_namespaces(mpi, env):
+    """Both ranks are process 1 and have the same addresses, so a direct read would quietly read the reader."""
+    apart = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "setarch", "--addr-no-randomize"]
+    usable(*own_dev_shm(), *apart)
+    mpi.launch(mpi.ranks(2, "ring", env=env, inside=apart), around=own_dev_shm(), host=OVER_TCP).finished().took(
+        "default"
+    )
+
+
+def test_more_ranks_than_cores(mpi):
+    one_core = usable("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    host = {"mpi_yield_when_idle": "0"}  # Or the host would yield for Fairlead.
+    job = mpi.run("ring", "waiting_ranks_give_up_the_core", ranks=4, around=one_core, host=host)
+    job.succeeded().took("default")
+
+
+@pytest.mark.parametrize("routes", ["default", "mpi"])
+def test_floods(mpi, routes):
+    mpi.run("flood", ranks=3, env={**ROUTES[routes], "FAIRLEAD_UNEXPECTED_BYTES": "1MiB"}).succeeded().took(routes)
+
+
+@pytest.mark.any_mpi
+@pytest.mark.parametrize(
+    "case", ["killed_under_a_receive", "killed_with_a_large_send_under_way", "exits_without_finalize", "aborts"]
+)
+def test_a_dying_peer_ends_the_job(mpi, case):
+    job = mpi.run("dying_peer", case, timeout=30).failed()
+    job.require(job.err and "FAILED" not in job.err, "a message, and no receive to complete")
+    assert case != "aborts" or job.status == 42
+
+
+@pytest.mark.parametrize("case", ["killed_under_a_receive", "killed_with_a_large_send_under_way"])
+def test_a_dying_peer_ends_the_job_where_the_launcher_would_not(mpi, case):
+    job = mpi.run("dying_peer", case, host={"orte_enable_recovery": "1"}, timeout=30)
+    job.said("rank 1").require("done" not in job.out and "FAILED" not in job.err, "no receive to complete")

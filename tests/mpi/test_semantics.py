@@ -1,0 +1,111 @@
+"""The programs that check what MPI's calls mean."""
+
+import pytest
+from launcher import OVER_TCP, ROUTES
+
+pytestmark = pytest.mark.any_mpi
+
+# Program and number of ranks. Each runs on every set of routes.
+PROGRAMS = [
+    ("address_space", 2),
+    ("callbacks", 2),
+    ("cancel", 2),
+    ("communicators", 3),
+    ("datatypes", 2),
+    ("lifetimes", 2),
+    ("matching", 3),
+    ("progress", 2),
+    ("requests", 2),
+    ("send_modes", 2),
+    ("threads", 2),
+    ("truncation", 2),
+]
+
+
+@pytest.mark.parametrize("routes", ROUTES)
+@pytest.mark.parametrize(("program", "ranks"), PROGRAMS)
+def test_program(mpi, program, ranks, routes):
+    mpi.run(program, ranks=ranks, env=ROUTES[routes]).succeeded().took(routes)
+
+
+@pytest.mark.parametrize("routes", ROUTES)
+@pytest.mark.parametrize("ranks", [2, 3, 5])
+def test_random_traffic(mpi, ranks, routes):
+    job = mpi.run("random_traffic", ranks=ranks, env={**ROUTES[routes], "TRAFFIC_SEED": ranks}).succeeded().took(routes)
+    if not mpi.host_alone:
+        assert job.bytes_over("shm") + job.bytes_over("mpi") >= job.payload
+        assert routes != "scattered" or job.bytes_over("mpi") > 0
+
+
+@pytest.mark.parametrize("routes", ROUTES)
+def test_random_traffic_with_no_room_for_unexpected_messages(mpi, routes):
+    env = {**ROUTES[routes], "TRAFFIC_SEED": 6, "FAIRLEAD_UNEXPECTED_BYTES": "4KiB"}
+    mpi.run("random_traffic", ranks=3, env=env).succeeded().took(routes)
+
+
+def test_random_traffic_of_one_rank(mpi):
+    mpi.run("random_traffic", ranks=1).succeeded()
+
+
+@pytest.mark.parametrize("routes", ["default", "mpi"])
+def test_buffering(mpi, routes):
+    mpi.run("buffering", env=ROUTES[routes]).succeeded().took(routes)
+
+
+@pytest.mark.parametrize("program", ["bad_arguments", "churn", "single_thread"])
+def test_on_default_routes(mpi, program):
+    mpi.run(program).succeeded().took("default")
+
+
+@pytest.mark.parametrize(
+    ("program", "case", "cause"),
+    [
+        ("bad_arguments", "a_bad_argument_is_fatal_by_default", "rank"),
+        ("truncation", "truncation_is_fatal_by_default", "truncat"),
+    ],
+)
+def test_errors_end_the_job_by_default(mpi, program, case, cause):
+    job = mpi.run(program, case).failed()
+    job.require(cause in job.err.lower(), f"'{cause}' in the message")
+
+
+@pytest.mark.parametrize("routes", ROUTES)
+@pytest.mark.parametrize(
+    "case", ["destructors_on_self_communicate_in_reverse_order", "buffered_and_freed_sends_are_delivered"]
+)
+def test_finalize(mpi, case, routes):
+    mpi.run("finalize", case, env=ROUTES[routes]).succeeded().took(routes)
+
+
+@pytest.mark.parametrize("routes", ["default", "mpi"])
+@pytest.mark.parametrize("component", ["romio321", "ompio"])
+def test_file_io(mpi, component, routes):
+    mpi.run("file_io", ranks=3, env=ROUTES[routes], host={"io": component}).succeeded().took(routes)
+
+
+@pytest.mark.parametrize("component", ["romio321", "ompio"])
+def test_nonblocking_collective_file_io(mpi, component):
+    cases, host = ["nonblocking_collective_io", "nonblocking_collective_io_overlaps_messages"], {"io": component}
+    mpi.skip_unless_the_host_passes("file_io", *cases, host=host)
+    mpi.run("file_io", *cases, ranks=3, host=host).succeeded().took("default")
+
+
+def test_progress_with_romio_and_windows_over_messages(mpi):
+    """This one-sided component moves only while the target calls the host."""
+    mpi.run("progress", host={"io": "romio321", "osc": "pt2pt", **OVER_TCP}).succeeded().took("default")
+
+
+def test_spawn(mpi):
+    mpi.skip_unless_the_host_passes("spawn", "a_child_with_the_host_alone", host=OVER_TCP)
+    mpi.run("spawn", host=OVER_TCP).succeeded().took("default")
+
+
+@pytest.mark.parametrize("route", ["shm/copy", "shm/read", "mpi"])
+def test_huge_messages(mpi, route):
+    with open("/proc/meminfo") as meminfo:
+        available_kib = next(int(line.split()[1]) for line in meminfo if line.startswith("MemAvailable"))
+    if available_kib < 4 << 20:
+        pytest.skip("it needs 4 GiB of free memory")
+    cases = [] if route == "shm/copy" else ["contiguous"]
+    job = mpi.run("huge", *cases, env={"FAIRLEAD_RULES": f"size>=1MiB -> {route}"}).succeeded()
+    assert mpi.host_alone or job.bytes_over(route.split("/")[0]) > 2 << 30
