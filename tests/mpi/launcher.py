@@ -19,7 +19,7 @@ PROGRAMS = BUILD / "tests" / "mpi" / "programs"
 RIGS = ROOT / "tests" / "rigs"
 TIMEOUT_SECONDS = int(os.environ.get("TEST_TIMEOUT_SECONDS", "120"))
 
-ROUTES = {
+ROUTES: dict[str, dict[str, str]] = {
     "default": {},
     "mpi": {"FAIRLEAD_TRANSPORTS": "mpi"},
     "scattered": {

@@ -55,10 +55,10 @@ def test_the_launcher_and_a_wrapper_script_may_have_the_library_too(mpi):
     mpi.launch(ranks, around=["env", f"LD_PRELOAD={LIBRARY}"]).succeeded().took("default")
 
 
-@pytest.mark.parametrize(("program", "ranks"), [("requests", 2), ("communicators", 3)])
+@pytest.mark.parametrize(("program", "ranks"), [("cancel", 2), ("communicators", 3)])
 def test_another_mpi_is_told_once_and_gets_every_call(mpi, program, ranks):
     command = ["mpirun.mpich", "-launcher", "fork", "-hosts", "localhost", "-iface", "lo"]
-    job = mpi.command(*command, *mpi.ranks(ranks, built(f"{program}_on_mpich"))).finished()
+    job = mpi.command(*command, *mpi.ranks(ranks, built(f"{program}_on_mpich"), "--host-alone")).finished()
     job.said(times=1).said("Open MPI")
 
 

@@ -82,6 +82,6 @@ def test_the_settings_of_rank_0_hold_for_the_job(mpi, first, others, transports)
 
 def test_the_users_configuration_folder_is_read_and_the_environment_wins(mpi):
     (mpi.folder / "fairlead").mkdir()
-    (mpi.folder / "fairlead" / "settings").write_text("transports = mpi\n")
+    (mpi.folder / "fairlead" / "settings.conf").write_text("transports = mpi\n")
     mpi.run("ring").succeeded().carried_by("mpi")
     mpi.run("ring", env={"FAIRLEAD_TRANSPORTS": "shm"}).succeeded().carried_by("shm")

@@ -64,7 +64,7 @@ endif
 
 mpich = find_program('mpicc.mpich', required: false)
 if mpich.found()
-  foreach name : ['requests', 'communicators']
+  foreach name : ['cancel', 'communicators']
     custom_target(input: [name + '.c', harness_sources], output: name + '_on_mpich', depend_files: 'harness.h',
                   command: [mpich, '-O1', '-w', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
   endforeach
