@@ -10,8 +10,8 @@ namespace {
 
 // Packets leave the window in order, and a synchronous one only once the peer has taken it. So the peer's host never
 // holds more than the sum of these two from one sender.
-constexpr std::size_t kWindowBytes = std::size_t{1} << 20;
-constexpr std::size_t kBytesPerSynchronous = kWindowBytes / 4;
+constexpr std::size_t kWindowBytes = std::size_t{2} << 20;
+constexpr std::size_t kBytesPerSynchronous = kWindowBytes / 2;  // Each costs an acknowledgement.
 
 }  // namespace
 

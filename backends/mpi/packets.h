@@ -41,8 +41,8 @@ class Packets {
  private:
   static constexpr std::size_t kSmallest = 1 << 10;
   static constexpr std::size_t kHeadroom = 64;  // Keeps a power of two and its header in one class.
-  static constexpr std::size_t kClasses = 6;
-  static_assert((kSmallest << (kClasses - 1)) + kHeadroom == kMaxFragment);
+  static constexpr std::size_t kClasses = 7;
+  static_assert((kSmallest << (kClasses - 1)) + kHeadroom >= kMaxFragment);
 
   static std::size_t class_of(std::size_t bytes) {
     return bytes <= kHeadroom ? 0 : std::bit_width((bytes - kHeadroom - 1) / kSmallest);

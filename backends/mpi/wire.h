@@ -5,8 +5,8 @@
 
 namespace fairlead::mpi {
 
-/// 32 KiB of payload and the engine's header: under the size up to which Open MPI sends eagerly over TCP.
-inline constexpr std::size_t kMaxFragment = (32 << 10) + 64;
+/// Just under the 64 KiB up to which Open MPI sends eagerly over TCP, so that what is one message there is one here.
+inline constexpr std::size_t kMaxFragment = (63 << 10) + 64;
 
 /// Fragments and requests share a tag, so that an idle rail has one receive to test.
 inline constexpr std::int32_t kPacketTag = 0;

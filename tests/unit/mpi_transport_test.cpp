@@ -41,8 +41,8 @@ TEST_F(MpiTransport, BoundsWhatTheHostHoldsForASleepingPeer) {
     const Bytes fragment = noise(size, 2);
     std::size_t sent = 0;
     for (int i = 0; i < 10'000; ++i, job[0].poll()) sent += job[0].try_send(1, fragment) ? 1 : 0;
-    EXPECT_LT(sent, 1500U);
-    EXPECT_LT(job.host().usage(1).unexpected_bytes, 1400U << 10);
+    EXPECT_LT(sent, 3000U);
+    EXPECT_LT(job.host().usage(1).unexpected_bytes, 3200U << 10);
     ASSERT_TRUE(job.run_until([&] { return job[1].from[0].size() == sent; }));
     job[1].from[0].clear();
   }
