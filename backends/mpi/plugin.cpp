@@ -1,4 +1,5 @@
 #include <cstring>
+#include <new>
 
 #include "fairlead/transport.h"
 #include "rail.h"
@@ -26,7 +27,12 @@ fairlead_rail* open(const fairlead_job* job, std::uint32_t, const fairlead_event
   info->bytes_per_second = 3e9;
   info->read_latency_seconds = 4 * info->latency_seconds;  // The request, the host's own handshake, and the data.
   info->read_bytes_per_second = 4e9;
-  return reinterpret_cast<fairlead_rail*>(new Rail(*job->pipe, *events));
+  try {
+    return reinterpret_cast<fairlead_rail*>(new Rail(*job->pipe, *events));
+  } catch (const std::bad_alloc&) {
+    give_reason(why, "there is no memory for its buffers");
+    return nullptr;
+  }
 }
 
 fairlead_connection* connect(fairlead_rail* rail, std::int32_t peer, const void*, std::size_t) noexcept {
