@@ -111,9 +111,9 @@ TEST_P(Conformance, CarriesEverySize) {
   const std::size_t largest = job[0].info().max_fragment;
   const Bytes source = noise(largest + 64, 2);
   std::vector<Bytes>& arrived = job[1].from[0];
-  // Past 40 KiB, only the sizes around each multiple of 4 KiB and near the largest.
+  // Past 4 KiB, only the sizes near the largest, and around each multiple of 4 KiB with or without a header.
   for (std::size_t size = 1; size <= largest; ++size) {
-    if (size > (40 << 10) && (size + 4) % 4096 > 8 && largest - size > 128) continue;
+    if ((size + 8) % 4096 > 144 && size > 4096 && largest - size > 128) continue;
     const std::span sent = std::span(source).subspan(size % 61, size);
     ASSERT_TRUE(job.send(0, 1, sent) && has_arrived(0, 1, 1));
     ASSERT_TRUE(arrived.size() == 1 && same(arrived[0], sent)) << size << " bytes";

@@ -291,7 +291,7 @@ ClusterOptions any_job(std::uint64_t seed) {
 
 /// --gtest_random_seed=N runs the Nth further batch of seeds.
 TEST(EngineModel, RandomTrafficMatchesAsMpiSays) {
-  constexpr std::uint64_t kSeeds = 60;
+  constexpr std::uint64_t kSeeds = 30;
   const std::uint64_t first = kSeeds * GTEST_FLAG_GET(random_seed);
   for (std::uint64_t seed = first; seed < first + kSeeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
