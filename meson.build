@@ -35,6 +35,7 @@ standard_transports = ['shm', 'mpi', 'ucx', 'verbs', 'cxl', 'nvlink', 'pcie']
 
 subdir('include')
 subdir('lib')
+subdir('share/fairlead/machines')
 subdir('backends')
 subdir('plugins')
 

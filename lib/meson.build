@@ -6,6 +6,7 @@ headers_dep = declare_dependency(
 # A folder uses only those before it. The core needs no MPI.
 core_sources = []
 subdir('base')
+subdir('topology')
 subdir('transport')
 subdir('datatype')
 subdir('select')

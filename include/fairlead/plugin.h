@@ -17,7 +17,8 @@ typedef enum fairlead_plugin_kind {
   FAIRLEAD_PLUGIN_TRANSPORT = 1, /* table: fairlead_transport */
   FAIRLEAD_PLUGIN_MEMORY = 2,    /* table: fairlead_memory */
   FAIRLEAD_PLUGIN_SELECTOR = 3,  /* table: private to one version of Fairlead */
-  FAIRLEAD_PLUGIN_OBSERVER = 4   /* table: private to one version of Fairlead */
+  FAIRLEAD_PLUGIN_OBSERVER = 4,  /* table: private to one version of Fairlead */
+  FAIRLEAD_PLUGIN_DISCOVERY = 5  /* table: private to one version of Fairlead */
 } fairlead_plugin_kind;
 
 typedef enum fairlead_memory_kind {

@@ -45,6 +45,7 @@ std::optional<Installation> build_tree_around(const fs::path& file) {
     // Another user's list, in /tmp say, must not decide which code is loaded.
     if (!have_one_owner(file, top / kBuildTreeList)) continue;
     Installation tree{top, top / "lib/interpose/libfairlead.so", top / "etc/fairlead", {}};
+    tree.data_folder = top / "share/fairlead";
     std::ifstream list(top / kBuildTreeList);
     for (std::string plugin; std::getline(list, plugin);) {
       if (!plugin.empty()) tree.plugin_folders.push_back((top / plugin).parent_path());
@@ -59,6 +60,7 @@ Installation around(const fs::path& path, const fs::path& configured_folder) {
   const fs::path prefix = follow(file.parent_path(), configured_folder, build::kPrefix);
   const fs::path libraries = follow(file.parent_path(), configured_folder, build::kLibraryFolder);
   Installation installed{prefix, libraries / "libfairlead.so", prefix / "etc/fairlead", {libraries / "fairlead"}};
+  installed.data_folder = prefix / "share/fairlead";
   std::error_code ignored;
   if (fs::is_directory(installed.plugin_folders.front(), ignored)) return installed;
   return build_tree_around(file).value_or(installed);

@@ -11,6 +11,7 @@ struct Installation {
   std::string library;  ///< libfairlead.so, which need not exist.
   std::string etc_folder;
   std::vector<std::string> plugin_folders;
+  std::string data_folder{};  ///< PREFIX/share/fairlead.
 
   /// That of the library or program which this code is linked into.
   static Installation find();

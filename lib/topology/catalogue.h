@@ -8,6 +8,11 @@
 
 namespace fairlead::topology {
 
+inline constexpr unsigned kWidestLink = 1'000'000;
+
+/// From one host to another through a CXL pool, with flushing. The catalogue's latency is that of attached memory.
+inline constexpr Seconds kPoolLatency{2.2e-6};
+
 /// The kinds of link that have starting costs.
 std::vector<std::string> catalogue_kinds();
 

@@ -33,6 +33,9 @@ enum class DeviceKind : std::uint8_t {
   cxl_pool,
 };
 
+inline constexpr std::string_view kDeviceKindNames[] = {
+    "cpu", "memory", "gpu", "adapter", "pcie_switch", "nvswitch", "network_switch", "cxl_pool"};
+
 /// "cpu", "pcie_switch" and so on.
 std::string_view name_of(DeviceKind kind);
 
@@ -89,6 +92,8 @@ class Graph {
   DeviceId endpoint(std::string_view text) const;
 
  private:
+  void check_end(DeviceId end, const std::string& kind) const;
+
   std::vector<Node> nodes_;
   std::vector<Device> devices_;
   std::vector<Link> links_;

@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr fairlead_plugin_kind kKinds[] = {FAIRLEAD_PLUGIN_TRANSPORT, FAIRLEAD_PLUGIN_MEMORY, FAIRLEAD_PLUGIN_SELECTOR,
-                                           FAIRLEAD_PLUGIN_OBSERVER};
+                                           FAIRLEAD_PLUGIN_OBSERVER, FAIRLEAD_PLUGIN_DISCOVERY};
 
 bool is_valid_name(std::string_view name) {
   return !name.empty() && name.size() <= kLongestPluginName &&
@@ -105,7 +105,7 @@ const fairlead_plugin& open_plugin(const std::string& path, fairlead_plugin_kind
 }  // namespace
 
 std::string_view name_of(fairlead_plugin_kind kind) {
-  constexpr std::string_view kNames[] = {"transport", "memory", "selector", "observer"};
+  constexpr std::string_view kNames[] = {"transport", "memory", "selector", "observer", "discovery"};
   return kNames[kind - FAIRLEAD_PLUGIN_TRANSPORT];
 }
 

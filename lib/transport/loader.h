@@ -46,7 +46,7 @@ class Loader {
   Loaded<fairlead_transport> load_transport(const std::string& name) const;
   Loaded<fairlead_memory> load_memory(const std::string& name) const;
 
-  /// For a selector or an observer, whose table is its size, FAIRLEAD_VERSION, then functions that are all required.
+  /// For the other kinds, whose table is its size, FAIRLEAD_VERSION, then functions that are all required.
   template <typename Table>
   Loaded<Table> load_private(fairlead_plugin_kind kind, const std::string& name) const {
     return load<Table>(kind, name, check_private);

@@ -1,1 +1,1 @@
-core_sources += files('elf_file.cpp', 'loader.cpp')
+core_sources += files('discovery.cpp', 'elf_file.cpp', 'loader.cpp')

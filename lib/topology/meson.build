@@ -1,0 +1,14 @@
+# Only the headers: the package's own flags would link its shared library.
+cpp.has_header('toml++/toml.h', required: true)
+
+core_sources += files(
+  'blueprint.cpp',
+  'catalogue.cpp',
+  'description.cpp',
+  'document.cpp',
+  'graph.cpp',
+  'link_reader.cpp',
+  'link_type.cpp',
+  'load.cpp',
+  'wiring.cpp',
+)
