@@ -127,6 +127,8 @@ int own::Sendrecv_replace(void* data, int count, MPI_Datatype type, int destinat
 
 int own::Buffer_attach(void* buffer, int size) {
   const int result = api.Buffer_attach(buffer, size);
+  // Open MPI leaks an internal code, and calls no error handler.
+  if (result < 0) fail(nullptr, MPI_ERR_BUFFER, "a buffer is already attached, or this one cannot be used");
   if (const Guard guard; result == MPI_SUCCESS) runtime->buffered.set_capacity(static_cast<std::size_t>(size));
   return result;
 }

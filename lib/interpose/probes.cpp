@@ -8,6 +8,11 @@ namespace {
 
 enum class Patience { kOnce, kUntilFound };
 
+/// Open MPI's probes would end the job, whatever the error handler.
+void refuse_null(MPI_Comm comm) {
+  if (comm == MPI_COMM_NULL) fail(nullptr, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
+}
+
 /// With a `message`, the probe is a matched one.
 bool probe(Communicator& on, int source, int tag, Patience patience, MPI_Message* message, MPI_Status* status) {
   const Envelope pattern = pattern_from(on, source, tag);
@@ -58,6 +63,7 @@ int own::Iprobe(int source, int tag, MPI_Comm comm, int* flag, MPI_Status* statu
   } else {
     runtime->progress();
   }
+  refuse_null(comm);
   return api.Iprobe(source, tag, comm, flag, status);
 }
 
@@ -71,6 +77,7 @@ int own::Improbe(int source, int tag, MPI_Comm comm, int* flag, MPI_Message* mes
   } else {
     runtime->progress();
   }
+  refuse_null(comm);
   return api.Improbe(source, tag, comm, flag, message, status);
 }
 
@@ -79,6 +86,7 @@ int own::Probe(int source, int tag, MPI_Comm comm, MPI_Status* status) {
     probe(*on, source, tag, Patience::kUntilFound, nullptr, status);
     return MPI_SUCCESS;
   }
+  refuse_null(comm);
   return runtime->poll_until([&](int* found) { return api.Iprobe(source, tag, comm, found, status); });
 }
 
@@ -88,6 +96,7 @@ int own::Mprobe(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_St
     probe(*on, source, tag, Patience::kUntilFound, message, status);
     return MPI_SUCCESS;
   }
+  refuse_null(comm);
   return runtime->poll_until([&](int* found) { return api.Improbe(source, tag, comm, found, message, status); });
 }
 
