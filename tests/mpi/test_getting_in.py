@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from folders import BUILD, ROOT
-from launcher import LIBRARY, PROGRAMS, Launcher, built, open_mpi_tool
+from launcher import HOST_OPTIONS, LIBRARY, PROGRAMS, Launcher, built, open_mpi_tool
 
 SOURCES = Path(__file__).parent / "programs"
 
@@ -33,6 +33,12 @@ def test_a_profiler_in_front_sees_the_programs_calls_and_no_others(mpi):
     ranks = mpi.ranks(2, "ring", "messages_of_all_sizes_go_round", preload=[PROGRAMS / "libprofiler.so", LIBRARY])
     job = mpi.launch(ranks).succeeded().took("default")
     assert "profiled 2 inits, 32 isends, 32 waits" in job.out
+
+
+def test_a_program_started_with_no_launcher(mpi):
+    env = {f"OMPI_MCA_{name}": value for name, value in HOST_OPTIONS.items()}
+    env.update(LD_PRELOAD=str(LIBRARY), FAIRLEAD_REPORT=str(mpi.report_path))
+    assert mpi.command(PROGRAMS / "ring", env=env).succeeded().report["format"] == 1
 
 
 def test_a_shell_is_left_as_it_was(mpi):

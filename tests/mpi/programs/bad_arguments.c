@@ -117,6 +117,18 @@ FAIRLEAD_CASE(a_null_buffer) {
   transfers_give(MPI_ERR_BUFFER, a);
 }
 
+CASE(a_refused_matched_receive_keeps_its_message) {
+  MPI_Message message;
+  MPI_Request request;
+  const struct Arguments a = good();
+  send_pattern(8, 1, next, 0, WORLD);
+  MPI_Mprobe(previous, 0, WORLD, &message, MPI_STATUS_IGNORE);
+  CHECK_CLASS(MPI_Mrecv(a.buffer, -1, MPI_BYTE, &message, MPI_STATUS_IGNORE), MPI_ERR_COUNT);
+  CHECK_CLASS(MPI_Imrecv(a.buffer, 8, MPI_DATATYPE_NULL, &message, &request), MPI_ERR_TYPE);
+  CHECK_EQ(MPI_Mrecv(a.buffer, 8, MPI_BYTE, &message, MPI_STATUS_IGNORE), MPI_SUCCESS);
+  CHECK(has_pattern(a.buffer, 8, 1));
+}
+
 CASE(a_buffered_send_without_room) {
   void* buffer;
   int bytes;

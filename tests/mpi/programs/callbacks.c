@@ -164,3 +164,35 @@ CASE(generalized_request_callbacks_communicate) {
     release_buffers();
   }
 }
+
+// As libraries do that keep a private copy of the user's communicator.
+static int copy_inner_comm(MPI_Comm comm, int key, void* state, void* in, void* out, int* keep) {
+  (void)comm, (void)key, (void)state;
+  MPI_Comm* inner = (MPI_Comm*)blank(sizeof(MPI_Comm));
+  *(void**)out = inner;
+  *keep = 1;
+  return MPI_Comm_dup(*(MPI_Comm*)in, inner);
+}
+
+static int free_inner_comm(MPI_Comm comm, int key, void* inner, void* state) {
+  (void)comm, (void)key, (void)state;
+  ring_of_all_sizes(*(MPI_Comm*)inner);
+  ++calls;
+  return MPI_Comm_free(inner);
+}
+
+CASE(attribute_callbacks_make_and_free_communicators) {
+  int key;
+  MPI_Comm inner, outer, copy;
+  MPI_Comm_create_keyval(copy_inner_comm, free_inner_comm, &key, NULL);
+  MPI_Comm_dup(WORLD, &inner);
+  MPI_Comm_dup(WORLD, &outer);
+  MPI_Comm_set_attr(outer, key, &inner);
+  MPI_Comm_dup(outer, &copy);
+  ring_of_all_sizes(copy);
+  MPI_Comm_free(&outer);
+  MPI_Comm_free(&copy);
+  MPI_Comm_free_keyval(&key);
+  CHECK_EQ(calls, 2);
+  calls = 0;
+}

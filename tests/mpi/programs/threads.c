@@ -128,3 +128,23 @@ CASE(one_thread_cancels_what_another_waits_for) {
   MPI_Irecv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, WORLD, &awaited);
   in_threads(cancel_under_a_wait);
 }
+
+static MPI_Win window;
+static int counter;
+
+static void lock_or_talk(int thread) {
+  const int one = 1;
+  if (thread != 0) ping_pong(thread);
+  for (int round = 0; thread == 0 && round < ROUNDS; ++round) {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Accumulate(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, window);
+    MPI_Win_unlock(0, window);
+  }
+}
+
+CASE(one_thread_takes_locks_while_the_others_send) {
+  MPI_Win_create(&counter, sizeof counter, 1, MPI_INFO_NULL, WORLD, &window);
+  in_threads(lock_or_talk);
+  MPI_Win_free(&window);
+  CHECK_EQ(counter, rank == 0 ? ranks * ROUNDS : 0);
+}

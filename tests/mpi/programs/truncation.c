@@ -111,6 +111,43 @@ CASE(waitall_says_which_receive_was_truncated) {
   MPI_Comm_free(&comm);
 }
 
+static void check_both_truncated(enum Way way, MPI_Request* requests) {
+  int truncated = 0;
+  while (requests[0] != MPI_REQUEST_NULL || requests[1] != MPI_REQUEST_NULL) {
+    MPI_Status statuses[2];
+    int done = 1, indices[2], code;
+    if (way == WAITALL)
+      code = MPI_Waitall(2, requests, statuses);
+    else if (way == TESTALL)
+      code = MPI_Testall(2, requests, &done, statuses);
+    else
+      code = (way == WAITSOME ? MPI_Waitsome : MPI_Testsome)(2, requests, &done, indices, statuses);
+    if (done == 0) continue;
+    CHECK_CLASS(code, MPI_ERR_IN_STATUS);
+    for (int i = 0; i < (way < WAITALL ? done : 2); ++i)
+      truncated += class_of(statuses[i].MPI_ERROR) == MPI_ERR_TRUNCATE;
+  }
+  CHECK_EQ(truncated, 2);
+}
+
+FAIRLEAD_CASE(no_error_is_lost_in_an_array_that_mixes_the_hosts_requests_with_fairleads) {
+  MPI_Comm inter = even_to_odd(), intra;
+  MPI_Comm_dup(WORLD, &intra);
+  MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(intra, MPI_ERRORS_RETURN);
+  for (enum Way way = WAITSOME; way < WAYS; ++way) {
+    note("way %d", way);
+    MPI_Request requests[2];
+    MPI_Irecv(blank(8), 4, MPI_BYTE, previous, 0, intra, &requests[0]);
+    MPI_Irecv(blank(8), 4, MPI_BYTE, 0, 0, inter, &requests[1]);
+    send_pattern(8, 1, next, 0, intra);
+    send_pattern(8, 1, 0, 0, inter);
+    check_both_truncated(way, requests);
+  }
+  MPI_Comm_free(&intra);
+  MPI_Comm_free(&inter);
+}
+
 NAMED_CASE(truncation_is_fatal_by_default) {
   if (rank == 0) send_pattern(100, 1, 1, 0, WORLD);
   if (rank == 1) MPI_Recv(blank(100), 10, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
