@@ -101,7 +101,9 @@ int own::Mprobe(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_St
 }
 
 int own::Imrecv(void* data, int count, MPI_Datatype type, MPI_Message* message, MPI_Request* handle) {
-  if (message == nullptr || !Requests::is_ours(*message)) return api.Imrecv(data, count, type, message, handle);
+  require(message, "message", nullptr, MPI_ERR_REQUEST);
+  if (*message == MPI_MESSAGE_NULL) fail(nullptr, MPI_ERR_REQUEST, "the message is MPI_MESSAGE_NULL");
+  if (!Requests::is_ours(*message)) return api.Imrecv(data, count, type, message, handle);
   const Guard guard;
   require(handle, "request", nullptr, MPI_ERR_REQUEST);
   *handle = runtime->requests.handle_of(receive_message(data, count, type, message));
