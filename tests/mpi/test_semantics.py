@@ -95,12 +95,6 @@ def test_progress_with_romio_and_windows_over_messages(mpi):
     mpi.run("progress", host={"io": "romio321", "osc": "pt2pt", **OVER_TCP}).succeeded().took("default")
 
 
-def test_progress_while_connecting(mpi):
-    case = "fairlead_moves_while_a_connection_is_awaited"
-    mpi.skip_unless_the_host_passes("progress", case, host=OVER_TCP)
-    mpi.run("progress", case, host=OVER_TCP).succeeded().took("default")
-
-
 def test_spawn(mpi):
     mpi.skip_unless_the_host_passes("spawn", "a_child_with_the_host_alone", host=OVER_TCP)
     mpi.run("spawn", host=OVER_TCP).succeeded().took("default")

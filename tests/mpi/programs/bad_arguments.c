@@ -96,7 +96,15 @@ CASE(a_null_communicator) {
   transfers_give(MPI_ERR_COMM, a);
 }
 
-// Open MPI ends the job here, whatever the handler.
+// Open MPI ends the job on these two, whatever the handler.
+FAIRLEAD_CASE(a_null_message) {
+  MPI_Message message = MPI_MESSAGE_NULL;
+  MPI_Request request;
+  const struct Arguments a = good();
+  CHECK_CLASS(MPI_Mrecv(a.buffer, 1, MPI_INT, &message, MPI_STATUS_IGNORE), MPI_ERR_REQUEST);
+  CHECK_CLASS(MPI_Imrecv(a.buffer, 1, MPI_INT, &message, &request), MPI_ERR_REQUEST);
+}
+
 FAIRLEAD_CASE(a_null_communicator_in_a_probe) {
   struct Arguments a = good();
   a.comm = MPI_COMM_NULL;
@@ -129,7 +137,8 @@ CASE(a_refused_matched_receive_keeps_its_message) {
   CHECK(has_pattern(a.buffer, 8, 1));
 }
 
-CASE(a_buffered_send_without_room) {
+// After this error, Open MPI delivers nothing more to the same rank.
+FAIRLEAD_CASE(a_buffered_send_without_room) {
   void* buffer;
   int bytes;
   good();
@@ -174,14 +183,12 @@ FAIRLEAD_CASE(starting_a_request_that_is_active_or_not_persistent) {
 // The standard names no class for these.
 CASE(null_results_and_negative_array_lengths_are_errors) {
   MPI_Request request;
-  MPI_Message message = MPI_MESSAGE_NULL;
   int number;
   const struct Arguments a = good();
   CHECK(MPI_Isend(SPREAD(a), WORLD, NULL) != MPI_SUCCESS);
   CHECK(MPI_Irecv(SPREAD(a), WORLD, NULL) != MPI_SUCCESS);
   CHECK(MPI_Wait(NULL, MPI_STATUS_IGNORE) != MPI_SUCCESS);
   CHECK(MPI_Waitall(1, NULL, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
-  CHECK(MPI_Mrecv(a.buffer, 1, MPI_INT, &message, MPI_STATUS_IGNORE) != MPI_SUCCESS);
   MPI_Irecv(SPREAD(a), WORLD, &request);
   CHECK(MPI_Test(&request, NULL, MPI_STATUS_IGNORE) != MPI_SUCCESS);
   CHECK(MPI_Testany(1, &request, NULL, &number, MPI_STATUS_IGNORE) != MPI_SUCCESS);

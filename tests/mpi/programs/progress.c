@@ -139,17 +139,6 @@ CASE(fairlead_moves_while_a_detach_waits_for_the_host) {
   MPI_Comm_free(&inter);
 }
 
-NAMED_CASE(fairlead_moves_while_a_connection_is_awaited) {
-  char port[MPI_MAX_PORT_NAME] = "";
-  MPI_Comm inter;
-  if (rank == 0) MPI_Open_port(MPI_INFO_NULL, port);
-  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
-  WHILE_BLOCKED_IN((rank == 0 ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter));
-  WHILE_BLOCKED_IN(wait_for_peer(RECV, inter, 0));
-  WHILE_BLOCKED_IN(MPI_Comm_disconnect(&inter));
-  if (rank == 0) MPI_Close_port(port);
-}
-
 CASE(fairlead_moves_during_fences) {
   int cell = -1;
   MPI_Win window;

@@ -27,7 +27,16 @@ static void spawn_with_preload(const char* library) {
   CHECK(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
   snprintf(preload, sizeof preload, "LD_PRELOAD=%s", library == NULL ? "" : library);
   char* arguments[] = {preload, self, "child", NULL};
+  // Rank 1 joins the spawn only once rank 0, which is blocked in it, has taken this message.
+  MPI_Request receive = MPI_REQUEST_NULL;
+  if (rank == 0) {
+    MPI_Irecv(blank(LARGE), LARGE, MPI_BYTE, 1, 0, WORLD, &receive);
+  } else {
+    sleep_ms(20);
+    MPI_Ssend(patterned(LARGE, 1), LARGE, MPI_BYTE, 0, 0, WORLD);
+  }
   MPI_Comm_spawn("env", arguments, 1, MPI_INFO_NULL, 0, WORLD, &inter, MPI_ERRCODES_IGNORE);
+  MPI_Wait(&receive, MPI_STATUS_IGNORE);
   talk_across(inter, false);
 }
 
