@@ -1,6 +1,7 @@
 """Nodes that are crowded, short of room, or not what they seem."""
 
 import os
+from pathlib import Path
 
 import pytest
 from launcher import OVER_TCP, ROUTES, own_dev_shm, usable
@@ -40,7 +41,10 @@ def test_dev_shm_fills_up_during_the_run(mpi):
 
 
 def test_segments_are_private_to_the_user(mpi):
-    usable("sh", "-c", 'stat -L "/proc/$$/map_files/$(ls /proc/$$/map_files | head -1)"')
+    try:
+        next(Path("/proc/self/map_files").iterdir()).stat()
+    except PermissionError:
+        pytest.skip("only a privileged process can see the mode of a mapped file that has no name")
     mpi.run("segments", "segments_are_private_to_the_user", around=own_dev_shm(), host=OVER_TCP).succeeded()
 
 
