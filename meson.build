@@ -14,6 +14,7 @@ add_project_arguments(
 )
 
 boost_dep = dependency('boost', version: '>=1.74', include_type: 'system')
+json_dep = dependency('nlohmann_json', include_type: 'system', required: get_option('report'))
 dl_dep = cpp.find_library('dl', required: false)
 threads_dep = dependency('threads')
 plugin_dir = get_option('libdir') / 'fairlead'

@@ -1,1 +1,3 @@
 subdir('cost')
+subdir('report')
+subdir('rules')
