@@ -28,6 +28,8 @@ using Blocks = std::span<const Buffer>;
 class Collectives {
  public:
   explicit Collectives(Engine& engine) : executor_(engine) {}
+  Collectives(const Collectives&) = delete;
+  Collectives& operator=(const Collectives&) = delete;
 
   /// The same on all ranks, and before any call on Channel::kCollective. The other channels go by the default model
   /// throughout, so they can be used to agree on this one.

@@ -1,6 +1,7 @@
 #include "collective/halving.h"
 
 #include <bit>
+#include <boost/range/adaptor/reversed.hpp>
 
 #include "collective/patterns.h"
 
@@ -88,15 +89,15 @@ void Halving::reduce_slice(const Fork& fork, int slice, Range value) {
 }
 
 void Halving::allgather() {
-  for (auto fork = forks_.rbegin(); fork != forks_.rend(); ++fork) {
-    const Span both = fork->both();
+  for (const Fork& fork : boost::adaptors::reverse(forks_)) {
+    const Span both = fork.both();
     if (const std::optional<int> slice = my_slice(both)) {
-      for (const Span side : {fork->theirs, fork->mine}) {
-        const int member = supplier(*fork, side, *slice);
+      for (const Span side : {fork.theirs, fork.mine}) {
+        const int member = supplier(fork, side, *slice);
         if (member != builder_.me()) builder_.send(member, part(work_, both, *slice));
       }
     }
-    for_each_supplied(*fork, [&](int member, int slice) { builder_.receive(member, part(work_, both, slice)); });
+    for_each_supplied(fork, [&](int member, int slice) { builder_.receive(member, part(work_, both, slice)); });
     builder_.wait();
   }
 }

@@ -12,7 +12,8 @@ struct Model {
   Cost off_node{Seconds{2e-6}, Seconds{0.2e-9}};
   /// The share of a message's fixed cost that each further message in a round adds.
   double overhead = 0.5;
-  Seconds reduce_per_byte{0.05e-9};
+  /// What reducing a message as it arrives costs beyond copying it.
+  Seconds reduce_per_byte{0.01e-9};
   Seconds copy_per_byte{0.05e-9};
   /// On the most crowded node. Above 1, waiting ranks yield.
   double ranks_per_core = 1;

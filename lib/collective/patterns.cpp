@@ -1,5 +1,7 @@
 #include "collective/patterns.h"
 
+#include <boost/range/adaptor/reversed.hpp>
+
 namespace fairlead::collective {
 
 Range slice(Range whole, std::size_t grain, int index, int parts) {
@@ -52,12 +54,12 @@ void scatter_down(Builder& builder, const Placement& placement, int root, const 
   const int position = placement.position_of(builder.me());
   const int top = placement.position_of(root);
   const std::vector<Fork> forks = placement.forks(position);
-  for (auto fork = forks.rbegin(); fork != forks.rend(); ++fork) {
-    const int other = placement.member(holder(fork->theirs, top));
-    if (holder(fork->both(), top) == position) {
-      builder.send(other, data(fork->theirs));
-    } else if (holder(fork->mine, top) == position) {
-      builder.receive(other, data(fork->mine));
+  for (const Fork& fork : boost::adaptors::reverse(forks)) {
+    const int other = placement.member(holder(fork.theirs, top));
+    if (holder(fork.both(), top) == position) {
+      builder.send(other, data(fork.theirs));
+    } else if (holder(fork.mine, top) == position) {
+      builder.receive(other, data(fork.mine));
       builder.wait();
     }
   }

@@ -53,8 +53,10 @@ Seconds Pricer::copy(double bytes, double steps, double busy) const {
 }
 
 Seconds Pricer::reduce(double bytes, double busy) const {
-  constexpr double kExactSlowdown = 16;  // Roughly; it matters only in that exact sums are worth sharing out.
-  return model_.reduce_per_byte * bytes * slowdown(busy) * (order() == Order::kExact ? kExactSlowdown : 1);
+  constexpr double kCopiesPerExactSum = 16;  // A guess; it matters only in that exact sums are worth sharing out.
+  const Seconds per_byte =
+      order() == Order::kExact ? model_.copy_per_byte * kCopiesPerExactSum : model_.reduce_per_byte;
+  return per_byte * bytes * slowdown(busy);
 }
 
 Seconds Pricer::all_to_all(double bytes) const {

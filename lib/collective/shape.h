@@ -51,7 +51,7 @@ enum class Order : std::uint8_t {
   kExact,  ///< All operands in one step.
 };
 
-/// What a schedule depends on in a call. Members may differ in `in_place` and `streams`, so no choice goes by those.
+/// What a schedule depends on in a call. Members may differ in `in_place`, so no choice goes by that.
 struct Shape {
   Collective collective = Collective::kBarrier;
   Order order = Order::kAny;

@@ -1,6 +1,7 @@
 #include "unit/collective/proof.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/error.h"
@@ -55,8 +56,8 @@ Simulation::Member Proof::member_at_start(int index, Schedule schedule) const {
     input.clear();
   }
   if (call_.collective == kBarrier) {
-    member.heard_from.resize(call_.size);
-    member.heard_from[index] = true;
+    member.heard_from.resize(call_.size / 64 + 1);
+    member.heard_from[index / 64] = std::uint64_t{1} << index % 64;
   }
   return member;
 }
@@ -82,7 +83,9 @@ std::string Proof::fault_in(std::vector<Schedule> schedules) {
 }
 
 void Proof::check_output(int index, Simulation::Member& member) {
-  if (std::count(member.heard_from.begin(), member.heard_from.end(), false) != 0) {
+  int heard = 0;
+  for (const std::uint64_t bits : member.heard_from) heard += std::popcount(bits);
+  if (call_.collective == kBarrier && heard != call_.size) {
     throw Error("member ", index, " may leave before all have come");
   }
   const Sizes& offsets = member.block_offsets[1];

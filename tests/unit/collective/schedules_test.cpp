@@ -159,6 +159,11 @@ TEST(Proof, FindsFaults) {
   EXPECT_EQ(fault_after([](Steps& steps) { steps[3].action = Action::kCombineLeft; }),
             "member 0 has the wrong value at 0 in block 0");
 
+  Proof barrier({{.collective = kBarrier, .size = 4}, {DomainIds(4)}});
+  std::vector<Schedule> hasty = barrier.schedules(kDissemination);
+  for (Schedule& schedule : hasty) schedule.steps.resize(2);
+  EXPECT_EQ(barrier.fault_in(hasty), "member 0 may leave before all have come");
+
   Proof any_order(allreduce_on(DomainIds(4), 8, Order::kAny));
   EXPECT_NE(Proof(allreduce_on(DomainIds(4), 8)).fault_in(any_order.schedules(kRing)), "");
 }

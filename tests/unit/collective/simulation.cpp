@@ -133,8 +133,8 @@ void Simulation::deliver(int from, const Step& send, int to, const Step& receive
       join(is_left ? message[i] : mine[i], is_left ? mine[i] : message[i], out[i]);
     }
   }
-  if (std::vector<bool>& heard = receiver.heard_from; !heard.empty()) {
-    std::transform(heard.begin(), heard.end(), heard_at_round_start_[from].begin(), heard.begin(), std::logical_or());
+  if (std::vector<std::uint64_t>& heard = receiver.heard_from; !heard.empty()) {
+    std::transform(heard.begin(), heard.end(), heard_at_round_start_[from].begin(), heard.begin(), std::bit_or());
   }
   for (const int index : {from, to}) {
     if (--members_[index].pending == 0) ready_.push_back(index);

@@ -29,7 +29,7 @@ class Simulation {
     std::array<std::vector<Cell>, 3> areas;
     std::array<Sizes, 2> block_offsets;  ///< In the input and the output.
     bool may_write_output = true;
-    std::vector<bool> heard_from;  ///< If not empty, it tracks whose start this member is known to follow.
+    std::vector<std::uint64_t> heard_from;  ///< For a barrier, a bit for each member whose start this one follows.
 
     std::size_t next = 0;
     int pending = 0;
@@ -69,7 +69,7 @@ class Simulation {
   std::vector<Pair> pairs_;
   std::vector<Posted> posted_;
   std::vector<int> ready_;
-  std::vector<std::vector<bool>> heard_at_round_start_;
+  std::vector<std::vector<std::uint64_t>> heard_at_round_start_;
 };
 
 }  // namespace fairlead::collective

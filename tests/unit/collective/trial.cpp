@@ -120,7 +120,8 @@ Bytes Trial::any_data(std::size_t bytes) {
     } else if (arithmetic_ == Arithmetic::kMaxLoc) {
       store(&data[at], static_cast<double>(dice_.below(3)));
     } else {
-      const double size = dice_.percent(50) ? 0x1p100 : static_cast<double>(1 + (dice_.next() >> dice_.below(20)) / 2);
+      const double size =
+          dice_.percent(50) ? 0x1p100 : static_cast<double>(1 + (dice_.next() >> (1 + dice_.below(20))));
       store(&data[at], dice_.percent(50) ? size : -size);
     }
   }
