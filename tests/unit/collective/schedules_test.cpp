@@ -14,6 +14,12 @@ using enum Algorithm;
 using test::Dice;
 using Levels = std::vector<DomainIds>;
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
+
 template <typename Function>
 DomainIds ids(int size, const Function& id_of) {
   DomainIds all(size);
@@ -80,6 +86,7 @@ class EveryCollective : public testing::TestWithParam<std::size_t> {
 TEST_P(EveryCollective, IsRightOnOneToThirtyThreeRanks) {
   for (const Algorithm algorithm : algorithms_for(collective_)) {
     for (int size = 1; size <= 33; ++size) {
+      if (kIsSanitized && size > 9 && size != 17) continue;  // Too slow; the plain build checks the rest.
       int checked = 0;
       for (const Levels& levels : machines(size, dice_)) checked += check_on(algorithm, levels);
       ASSERT_GE(checked, 12) << name_of(algorithm);
@@ -89,9 +96,7 @@ TEST_P(EveryCollective, IsRightOnOneToThirtyThreeRanks) {
 }
 
 TEST_P(EveryCollective, IsRightOn1024Ranks) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-  GTEST_SKIP() << "a million messages for each algorithm take too long under a sanitizer; the plain build checks them";
-#endif
+  if (kIsSanitized) GTEST_SKIP() << "a million messages are too slow under a sanitizer; the plain build checks them";
   constexpr int kSize = 1024;
   const Levels uneven = {ids(kSize, [this](int) { return dice_.below(20) + dice_.below(20); })};
   const Topology topology = Topology::grid({2, 16, 32}, {true, true, false});

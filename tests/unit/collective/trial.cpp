@@ -40,7 +40,10 @@ Reduction composition(std::ptrdiff_t first, std::ptrdiff_t gap, std::ptrdiff_t e
 }
 
 void add_doubles(const void* in, void* inout, std::size_t count) {
-  for (std::size_t i = 0; i < count; ++i) static_cast<double*>(inout)[i] += static_cast<const double*>(in)[i];
+  for (std::size_t at = 0; at < count * sizeof(double); at += sizeof(double)) {
+    std::byte* sum = static_cast<std::byte*>(inout) + at;
+    store(sum, load<double>(static_cast<const std::byte*>(in) + at) + load<double>(sum));
+  }
 }
 
 Bytes join(Arithmetic arithmetic, const Bytes& left, Bytes right) {
@@ -103,9 +106,8 @@ Trial::Trial(const Call& call, Arithmetic arithmetic, DomainIds nodes, std::uint
   }
 }
 
-// Unlike a program's, these buffers are not aligned, which only `add_doubles` would mind.
 std::unique_ptr<test::UserBuffer> Trial::any_buffer(std::size_t bytes) {
-  const bool is_contiguous = arithmetic_ != Arithmetic::kUsersSum && dice_.percent(60);
+  const bool is_contiguous = dice_.percent(60);
   const test::Shape shape{
       .bytes = bytes, .block = is_contiguous ? 0 : 1 + dice_.below(99), .backwards = dice_.percent(30)};
   return std::make_unique<test::UserBuffer>(shape, dice_.next());
