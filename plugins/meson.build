@@ -1,3 +1,4 @@
 subdir('cost')
 subdir('report')
 subdir('rules')
+subdir('hwloc')
