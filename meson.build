@@ -41,7 +41,7 @@ subdir('backends')
 subdir('plugins')
 
 # Lets the library and the command find their plugins without being installed.
-built_plugins = []
+built_plugins = declarations
 foreach plugin : plugins
   built_plugins += plugin.full_path().replace(meson.project_build_root() + '/', '')
 endforeach

@@ -13,3 +13,4 @@ core_sources += files(
   'load.cpp',
   'wiring.cpp',
 )
+core_sources += files('path.cpp', 'path_finder.cpp', 'path_tree.cpp')
