@@ -1,0 +1,16 @@
+cli11_dep = dependency('CLI11', include_type: 'system', required: get_option('command'))
+command_json_dep = dependency('nlohmann_json', include_type: 'system', required: get_option('command'))
+if not cli11_dep.found() or not command_json_dep.found()
+  subdir_done()
+endif
+
+# The command's own code is never hot, and its headers are slow to compile with optimisation.
+fairlead_command = executable('fairlead',
+  'info.cpp',
+  'main.cpp',
+  'run.cpp',
+  'survey.cpp',
+  dependencies: [core_dep, cli11_dep, command_json_dep],
+  override_options: ['optimization=0'],
+  install: true,
+)
