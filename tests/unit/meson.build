@@ -13,3 +13,11 @@ foreach name, sources : {
 endforeach
 
 subdir('collective')
+
+if json_dep.found()
+  program = executable('start_up_test', 'start_up_test.cpp',
+    dependencies: [test_dep, json_dep],
+    override_options: test_options,
+  )
+  test('start_up', program, suite: 'unit', depends: plugins)
+endif
