@@ -8,6 +8,8 @@ from launcher import OVER_TCP, ROUTES, own_dev_shm, usable
 
 READS = {"FAIRLEAD_RULES": "size>=4KiB -> shm/read; any -> shm"}
 HOST_DOES_NOT_READ = {"btl_vader_single_copy_mechanism": "none"}
+NEW_DEV_SHM = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"]
+NEW_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "setarch", "--addr-no-randomize"]
 
 
 @pytest.mark.any_mpi
@@ -55,20 +57,24 @@ def test_nothing_is_left_after_sigkill(mpi):
 
 
 def test_one_host_name_with_separate_dev_shm(mpi):
-    mount = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"]
-    mpi.launch(mpi.ranks(2, "ring", inside=mount), around=own_dev_shm(), host=OVER_TCP).finished().carried_by("mpi")
-    one_apart = mpi.ranks(2, "ring"), mpi.ranks(1, "ring", inside=mount)
-    mpi.launch(*one_apart, around=own_dev_shm(), host=OVER_TCP).finished().carried_by("shm", "mpi")
+    """The ranks may still find each other's memory through /proc, so either transport is right."""
+    job = mpi.launch(mpi.ranks(2, "ring", "counted_traffic", inside=NEW_DEV_SHM), around=own_dev_shm(), host=OVER_TCP)
+    assert job.finished().bytes_over("shm") + job.bytes_over("mpi") == job.payload
 
 
 @pytest.mark.parametrize("env", [{}, READS], ids=["default", "forced"])
 def test_separate_pid_namespaces(mpi, env):
     """Both ranks are process 1 and have the same addresses, so a direct read would quietly read the reader."""
-    apart = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "setarch", "--addr-no-randomize"]
-    usable(*own_dev_shm(), *apart)
-    mpi.launch(mpi.ranks(2, "ring", env=env, inside=apart), around=own_dev_shm(), host=OVER_TCP).finished().took(
-        "default"
-    )
+    usable(*own_dev_shm(), *NEW_PIDS)
+    job = mpi.launch(mpi.ranks(2, "ring", env=env, inside=NEW_PIDS), around=own_dev_shm(), host=OVER_TCP)
+    job.finished().carried_by("shm")
+
+
+@pytest.mark.parametrize(("together", "transports"), [(1, ["mpi"]), (2, ["shm", "mpi"])], ids=["all", "one_of_three"])
+def test_one_host_name_with_separate_containers(mpi, together, transports):
+    usable(*own_dev_shm(), *NEW_PIDS)
+    groups = mpi.ranks(together, "ring"), mpi.ranks(1, "ring", inside=[*NEW_PIDS, *NEW_DEV_SHM])
+    mpi.launch(*groups, around=own_dev_shm(), host=OVER_TCP).finished().carried_by(*transports)
 
 
 def test_more_ranks_than_cores(mpi):
