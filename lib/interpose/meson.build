@@ -18,9 +18,17 @@ libfairlead = shared_library('fairlead',
   install: true,
 )
 
+# Paths start from the .pc file, so that an installation can be moved.
+pc_libdir = '${pcfiledir}/..'
+pc_prefix = pc_libdir
+foreach folder : get_option('libdir').split('/')
+  pc_prefix += '/..'
+endforeach
+
 # A Fortran program names none of the library's symbols, so the linker has to be told to keep it.
 import('pkgconfig').generate(
   name: 'fairlead',
   description: 'Faster messages for MPI programs',
-  libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-Wl,--push-state,--no-as-needed,-lfairlead,--pop-state'],
+  libraries: ['-L' + pc_libdir, '-Wl,-rpath,' + pc_libdir, '-Wl,--push-state,--no-as-needed,-lfairlead,--pop-state'],
+  extra_cflags: '-I' + (pc_prefix / get_option('includedir')),
 )
