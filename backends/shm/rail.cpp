@@ -83,10 +83,6 @@ int Rail::drain(Connection& connection) {
         break;
       }
       fragment = connection.peer_base + slot->offset;
-      // The payload can travel while its header is being matched.
-      for (std::size_t ahead = 0; ahead < std::min(bytes, 16 * kLine); ahead += kLine) {
-        __builtin_prefetch(fragment + ahead);
-      }
     }
     events_.arrived(events_.context, connection.rank, fragment, bytes);
     connection.in.consume();

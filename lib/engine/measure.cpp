@@ -7,10 +7,12 @@
 namespace fairlead {
 namespace {
 
-constexpr std::array<std::size_t, 6> kSizes = {8, 2 << 10, 8 << 10, 64 << 10, 256 << 10, 1 << 20};
+constexpr std::array<std::size_t, 7> kSizes = {8, 2 << 10, 8 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20};
 constexpr std::size_t kLeastUsefulSize = 64 << 10;
 constexpr int kPasses = 2;  // Over all routes in turn, so that a disturbance does not fall on one alone.
 constexpr Seconds kSlowestOnNode{10e-6};
+/// A route this many times slower than the best, at a useful size, gets no more of the time.
+constexpr double kHopeless = 2.5;
 
 struct Trial {
   RouteName route;
@@ -88,17 +90,41 @@ Seconds time_one_way(Player& player, const Trial& trial) {
   return best;
 }
 
-/// Nothing if the time ran out.
-std::vector<Measurement> measure_size(Engine& engine, Player& player, std::size_t bytes, Clock::time_point deadline) {
-  std::vector<Measurement> row;
+using Row = std::vector<Measurement>;
+
+Seconds best_of(const Row& row) {
+  return std::ranges::min(row, {}, [](const Measurement& one) { return one.sample.time; }).sample.time;
+}
+
+bool is_worth_trying(const RouteName& route, const Row& previous) {
+  if (previous.empty() || previous.front().sample.bytes < kLeastUsefulSize) return true;
+  const auto last = std::ranges::find(previous, route, &Measurement::route);
+  return last != previous.end() && last->sample.time < kHopeless * best_of(previous);
+}
+
+/// An eager message of one fragment is an inline one. Timed apart, noise would tell them apart.
+const Measurement* inline_twin(const Measurement& eager, const Row& row) {
+  if (eager.route.protocol != Protocol::kEager || eager.sample.bytes > eager.route.fragment_bytes) return nullptr;
+  const auto twin = std::ranges::find_if(row, [&](const Measurement& other) {
+    return other.route.protocol == Protocol::kInline && other.route.transport == eager.route.transport &&
+           other.route.ordinal == eager.route.ordinal;
+  });
+  return twin != row.end() ? &*twin : nullptr;
+}
+
+/// Empty if the time ran out.
+Row measure_size(Engine& engine, Player& player, std::size_t bytes, const Row& previous, Clock::time_point deadline) {
+  Row row;
   for (const Candidate& candidate : player.candidates()) {
-    if (bytes <= candidate.max_bytes)
-      row.push_back({engine.router().name_of(candidate.route), {bytes, Seconds::max()}});
+    const RouteName route = engine.router().name_of(candidate.route);
+    if (bytes <= candidate.max_bytes && is_worth_trying(route, previous)) row.push_back({route, {bytes, Seconds::max()}});
   }
   for (int pass = 0; pass < kPasses; ++pass) {
-    for (auto& [route, sample] : row) {
-      if (Clock::now() > deadline) return pass == 0 ? std::vector<Measurement>{} : row;
-      sample.time = std::min(sample.time, time_one_way(player, {route, bytes}));
+    for (Measurement& one : row) {
+      const Measurement* twin = inline_twin(one, row);
+      if (twin == nullptr && Clock::now() > deadline) return pass == 0 ? Row{} : row;
+      one.sample.time = twin != nullptr ? twin->sample.time
+                                        : std::min(one.sample.time, time_one_way(player, {one.route, bytes}));
     }
   }
   return row;
@@ -110,11 +136,10 @@ std::vector<Measurement> measure_routes(Engine& engine, int partner, std::uint64
   Player player(engine, partner, context);
   const Clock::time_point deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(budget);
   std::vector<Measurement> all;
+  Row row;
   for (const std::size_t bytes : kSizes) {
-    const std::vector<Measurement> row = measure_size(engine, player, bytes, deadline);
-    if (row.empty()) break;
-    const Seconds best = std::ranges::min(row, {}, [](const Measurement& one) { return one.sample.time; }).sample.time;
-    if (all.empty() && engine.config().on_node(partner) && best > kSlowestOnNode) break;
+    row = measure_size(engine, player, bytes, row, deadline);
+    if (row.empty() || (all.empty() && engine.config().on_node(partner) && best_of(row) > kSlowestOnNode)) break;
     all.insert(all.end(), row.begin(), row.end());
   }
   const Trial end;

@@ -14,7 +14,7 @@
 namespace fairlead::host {
 namespace {
 
-constexpr Seconds kMeasuringBudget{0.012};  // For each class of peer.
+constexpr Seconds kMeasuringBudget{0.015};  // For each class of peer.
 
 std::uint64_t random_key() {
   std::random_device source;
