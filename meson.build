@@ -1,7 +1,7 @@
 project('fairlead', 'c', 'cpp',
   version: '0.1.0',
   meson_version: '>=0.61',
-  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2'],
+  default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2', 'b_ndebug=if-release'],
 )
 
 cpp = meson.get_compiler('cpp')
@@ -10,6 +10,8 @@ add_project_arguments(
   '-fvisibility=hidden',
   '-fvisibility-inlines-hidden',
   '-ffp-contract=off', # Fused multiply-adds would make a reduction's bits depend on the processor.
+  # A wide load of narrow stores waits for all earlier stores, such as those to a line that another core is polling.
+  '-fno-tree-slp-vectorize',
   language: 'cpp',
 )
 

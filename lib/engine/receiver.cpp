@@ -68,7 +68,7 @@ bool Receiver::on_data(Peer& peer, const wire::DataHeader& header, Bytes data) {
   return true;
 }
 
-bool Receiver::keep(Peer& peer, const Announcement& message, Bytes rest) {
+bool Receiver::keep(Peer& peer, Announcement message, Bytes rest) {
   const std::uint64_t number = message.lead.number();
   if (number < peer.next_in || peer.early.count(number) != 0) return false;
   const bool offer = message.lead.kind() == Kind::kOffer;

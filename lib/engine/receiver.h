@@ -91,7 +91,7 @@ class Receiver {
 
   void accept_offer(Peer& peer, Receive& receive, std::uint8_t rail, Bytes key);
   void ask_for_data(Peer& peer, Receive& receive, wire::Kind how);
-  bool keep(Peer& peer, const Announcement& message, Bytes rest);
+  bool keep(Peer& peer, Announcement message, Bytes rest);
   void release_early(Peer& peer);
   void hand_over(Peer& peer, Receive& receive, Arrival& arrival);
   void discard(Peer& peer, Arrival& arrival);

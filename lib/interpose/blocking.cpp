@@ -8,8 +8,9 @@
 namespace fairlead::interpose {
 namespace {
 
-[[gnu::noinline]] void send_and_wait(const Communicator& on, int destination, SendMode mode, const Envelope& envelope,
-                                     const Buffer& buffer) {
+// By value, so that the caller's can stay in registers.
+[[gnu::noinline]] void send_and_wait(const Communicator& on, int destination, SendMode mode, Envelope envelope,
+                                     Buffer buffer) {
   const LayoutRef layout = buffer.layout;
   Send send;
   send.envelope = envelope;

@@ -57,7 +57,7 @@ inline void set_status(MPI_Status* status, const Receive& receive) {
 }
 
 /// A request that holds the arguments, not yet started.
-inline Request& send_request(Communicator& on, const Envelope& envelope, const Buffer& buffer) {
+[[gnu::always_inline]] inline Request& send_request(Communicator& on, const Envelope& envelope, const Buffer& buffer) {
   Request& request = runtime->requests.take(Request::Kind::kSend, on);
   request.layout = buffer.layout;
   request.send.envelope = envelope;
@@ -65,7 +65,7 @@ inline Request& send_request(Communicator& on, const Envelope& envelope, const B
   return request;
 }
 
-inline Request& receive_request(Communicator& on, const Envelope& pattern, const Buffer& buffer) {
+[[gnu::always_inline]] inline Request& receive_request(Communicator& on, const Envelope& pattern, const Buffer& buffer) {
   Request& request = runtime->requests.take(Request::Kind::kReceive, on);
   request.layout = buffer.layout;
   request.receive.envelope = pattern;
