@@ -30,6 +30,15 @@ struct Buffer {
     return buffer;
   }
 
+  /// Field by field. Plain assignment loads 16 bytes at once, which stalls on fields that were only just stored.
+  void assign(const Buffer& other) {
+    base = other.base;
+    bytes = other.bytes;
+    layout = other.layout;
+    skip = other.skip;
+    memory = other.memory;
+  }
+
   Buffer part(std::size_t offset, std::size_t length) const {
     if (layout != nullptr) return {base, length, layout, skip + offset, memory};
     return {base + offset, length, nullptr, 0, memory};

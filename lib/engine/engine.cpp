@@ -10,13 +10,13 @@ namespace {
 
 using wire::Kind;
 
-/// Moves the header off the front of `fragment`.
+/// Moves the header off the front of `fragment`. Null if there is none.
 template <typename Header>
-bool take_header(Receiver::Bytes& fragment, Header& header) {
-  if (fragment.size() < sizeof header) return false;
-  std::memcpy(&header, fragment.data(), sizeof header);
-  fragment = fragment.subspan(sizeof header);
-  return true;
+const Header* take_header(Receiver::Bytes& fragment) {
+  if (fragment.size() < sizeof(Header)) return nullptr;
+  const auto* header = reinterpret_cast<const Header*>(fragment.data());
+  fragment = fragment.subspan(sizeof(Header));
+  return header;
 }
 
 }  // namespace
@@ -39,16 +39,17 @@ inline bool Engine::on_fragment(Rail& rail, int rank, Receiver::Bytes fragment) 
   Peer& peer = directory_[rank];
 
   if (lead.kind() == Kind::kInline) {
-    wire::ShortHeader header;
-    return take_header(fragment, header) &&
-           receiver_.on_message(peer, {lead, header.envelope, fragment.size(), rank, rail.index}, fragment);
+    const auto* header = take_header<wire::ShortHeader>(fragment);
+    return header != nullptr &&
+           receiver_.on_message(peer, {lead, header->envelope, fragment.size(), rank, rail.index}, fragment);
   }
   if (lead.kind() == Kind::kData) {
-    wire::DataHeader header;
-    return take_header(fragment, header) && receiver_.on_data(peer, header, fragment);
+    const auto* header = take_header<wire::DataHeader>(fragment);
+    return header != nullptr && receiver_.on_data(peer, *header, fragment);
   }
-  wire::LongHeader header;
-  if (!take_header(fragment, header)) return false;
+  const auto* found = take_header<wire::LongHeader>(fragment);
+  if (found == nullptr) return false;
+  const wire::LongHeader& header = *found;
   switch (lead.kind()) {
     case Kind::kEager:
       if (header.value < fragment.size() || header.value > wire::kEagerLimit) return false;

@@ -27,6 +27,13 @@ struct Envelope {
   std::int32_t tag = 0;
 
   bool operator==(const Envelope&) const = default;
+
+  /// Field by field. Plain assignment loads 16 bytes at once, which stalls on fields that were only just stored.
+  void assign(const Envelope& other) {
+    context = other.context;
+    source = other.source;
+    tag = other.tag;
+  }
 };
 
 }  // namespace fairlead

@@ -76,7 +76,7 @@ class Receiver {
   }
 
   [[gnu::always_inline]] void accept(Peer& peer, Receive& receive, const Announcement& message, Bytes rest) {
-    receive.found = message.envelope;
+    receive.found.assign(message.envelope);
     receive.message_bytes = receive.expected = message.bytes;
     receive.peer = peer.rank;
     receive.number = message.lead.number();

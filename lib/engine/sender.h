@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <vector>
 
 #include "engine/directory.h"
@@ -57,7 +56,7 @@ class Sender {
     fairlead_connection* connection = peer.lanes[rail].connection;
     auto* fragment = static_cast<std::byte*>(table.reserve(connection, sizeof header + bytes));
     if (fragment == nullptr) return false;
-    std::memcpy(fragment, &header, sizeof header);
+    reinterpret_cast<Header*>(fragment)->assign(header);
     payload.pack(offset, fragment + sizeof header, bytes);
     table.commit(connection, sizeof header + bytes);
     ++fragments_;

@@ -44,17 +44,33 @@ class Lead {
 struct ShortHeader {
   Lead lead;
   Envelope envelope;
+
+  void assign(const ShortHeader& other) {
+    lead = other.lead;
+    envelope.assign(other.envelope);
+  }
 };
 
 struct LongHeader {
   Lead lead;
   Envelope envelope;
   std::uint64_t value = 0;
+
+  void assign(const LongHeader& other) {
+    lead = other.lead;
+    envelope.assign(other.envelope);
+    value = other.value;
+  }
 };
 
 struct DataHeader {
   Lead lead;
   std::uint64_t offset = 0;
+
+  void assign(const DataHeader& other) {
+    lead = other.lead;
+    offset = other.offset;
+  }
 };
 
 using fairlead::kEagerLimit;

@@ -42,7 +42,7 @@ class Requests {
     return request;
   }
 
-  void release(Request& request) {
+  [[gnu::always_inline]] void release(Request& request) {
     if (request.kind == Request::Kind::kSent) return;
     request.kind = Request::Kind::kUnused;
     request.communicator.reset();

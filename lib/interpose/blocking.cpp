@@ -44,11 +44,11 @@ struct Partners {
 
 int exchange(Communicator& on, const Buffer& out, const Buffer& in, const Partners& partners, MPI_Status* status) {
   Send send;
-  send.envelope = envelope_to(on, partners.destination, partners.send_tag);
-  send.buffer = out;
+  send.envelope.assign(envelope_to(on, partners.destination, partners.send_tag));
+  send.buffer.assign(out);
   Receive receive;
-  receive.envelope = pattern_from(on, partners.source, partners.receive_tag);
-  receive.buffer = in;
+  receive.envelope.assign(pattern_from(on, partners.source, partners.receive_tag));
+  receive.buffer.assign(in);
   const host::CommunicatorRef communicator = &on;
   const std::array<LayoutRef, 2> layouts = {out.layout, in.layout};
   send_or_start(send, on, partners.destination, SendMode::kStandard);
@@ -92,8 +92,8 @@ int own::Bsend(const void* data, int count, MPI_Datatype type, int destination, 
 int own::Recv(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status* status) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     Receive receive;
-    receive.buffer = buffer_of(data, count, type, comm);
-    receive.envelope = pattern_from(*on, source, tag);
+    receive.buffer.assign(buffer_of(data, count, type, comm));
+    receive.envelope.assign(pattern_from(*on, source, tag));
     start_receive(receive, source);
     finish_receive(receive, *on, status);
     return MPI_SUCCESS;

@@ -60,16 +60,16 @@ inline void set_status(MPI_Status* status, const Receive& receive) {
 [[gnu::always_inline]] inline Request& send_request(Communicator& on, const Envelope& envelope, const Buffer& buffer) {
   Request& request = runtime->requests.take(Request::Kind::kSend, on);
   request.layout = buffer.layout;
-  request.send.envelope = envelope;
-  request.send.buffer = buffer;
+  request.send.envelope.assign(envelope);
+  request.send.buffer.assign(buffer);
   return request;
 }
 
 [[gnu::always_inline]] inline Request& receive_request(Communicator& on, const Envelope& pattern, const Buffer& buffer) {
   Request& request = runtime->requests.take(Request::Kind::kReceive, on);
   request.layout = buffer.layout;
-  request.receive.envelope = pattern;
-  request.receive.buffer = buffer;
+  request.receive.envelope.assign(pattern);
+  request.receive.buffer.assign(buffer);
   return request;
 }
 
