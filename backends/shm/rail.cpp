@@ -75,6 +75,7 @@ BlockPool::Block* Rail::borrow_after_reclaiming(Connection& connection, std::siz
 int Rail::drain(Connection& connection) {
   int count = 0;
   while (const Slot* slot = count < kMaxBatch ? connection.in.peek() : nullptr) {
+    if (count != 0) connection.in.fetch_ahead();
     const std::size_t bytes = slot->bytes;
     const std::byte* fragment = slot->data.data();
     if (bytes > Slot::kCapacity) {

@@ -11,6 +11,7 @@
 namespace fairlead::shm {
 
 inline constexpr std::size_t kLine = 64;
+inline constexpr std::ptrdiff_t kAhead = 4;  ///< Slots.
 
 /// The flag shares a line with the first bytes, so a small fragment costs the reader one cache miss.
 struct alignas(kLine) Slot {
@@ -46,6 +47,8 @@ class RingWriter {
     next_->bytes = bytes;
     next_->stamp.store(++written_, std::memory_order_release);
     if (++next_ == first_ + count_) next_ = first_;
+    // Stores leave in order, so a burst would otherwise wait for each of its lines in turn.
+    if (first_ + count_ - next_ > kAhead) __builtin_prefetch(next_ + kAhead, 1);
   }
 
   std::uint32_t refresh() { return consumed_ = credit_->consumed.load(std::memory_order_acquire); }
@@ -71,6 +74,11 @@ class RingReader {
 
   /// The oldest slot not yet consumed, or null.
   const Slot* peek() const { return next_->stamp.load(std::memory_order_acquire) == consumed_ + 1 ? next_ : nullptr; }
+
+  /// Worth it only within a burst.
+  void fetch_ahead() const {
+    for (const Slot* slot = next_ + 1; slot != end_ && slot - next_ < kAhead; ++slot) __builtin_prefetch(slot);
+  }
 
   void consume() {
     ++consumed_;

@@ -69,6 +69,12 @@ Circle Circle::on_this_node() const {
   return Circle(node);
 }
 
+Circle Circle::alone() {
+  MPI_Comm self = nullptr;
+  check(api.Comm_split(MPI_COMM_SELF, 0, 0, &self), "make a communicator");
+  return Circle(self);
+}
+
 void Circle::broadcast_bytes(void* data, std::size_t bytes, int root) const {
   check(api.Bcast(data, boost::numeric_cast<int>(bytes), MPI_BYTE, root, comm_), kPurpose);
 }

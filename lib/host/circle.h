@@ -18,6 +18,7 @@ class Circle {
   /// Of all ranks. Ends the job if some have not joined within `patience`: they run without the library.
   static Circle call_roll(Seconds patience);
   Circle on_this_node() const;
+  static Circle alone();
 
   Circle(Circle&& other) noexcept;
   Circle& operator=(Circle&&) = delete;

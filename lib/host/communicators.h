@@ -26,6 +26,7 @@ struct Communicator : boost::intrusive_ref_counter<Communicator, boost::thread_u
       : Membership(membership),
         id(id),
         size(members->size()),
+        team(members, index, id, Channel::kCollective),
         housekeeping(members, index, id, Channel::kHousekeeping) {}
 
   Envelope envelope(int source, int tag) const { return {context_of(id, Channel::kPointToPoint), source, tag}; }
@@ -33,6 +34,7 @@ struct Communicator : boost::intrusive_ref_counter<Communicator, boost::thread_u
   std::uint64_t id;
   int size;
   ErrorTarget errors;
+  collective::Team team;
   collective::Team housekeeping;
 };
 

@@ -6,6 +6,15 @@
 
 namespace fairlead::host {
 
+int combiner_of(MPI_Datatype type) {
+  int integers = 0;
+  int addresses = 0;
+  int types = 0;
+  int combiner = 0;
+  api.Type_get_envelope(type, &integers, &addresses, &types, &combiner);
+  return combiner;
+}
+
 const Layout& Datatypes::learn(MPI_Datatype type, MPI_Comm comm) {
   if (type == nullptr || type == MPI_DATATYPE_NULL) fail(comm, MPI_ERR_TYPE, "the datatype is MPI_DATATYPE_NULL");
   // MPI has no call that asks whether a datatype is committed, but a send to nobody checks it.

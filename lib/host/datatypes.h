@@ -8,6 +8,8 @@
 
 namespace fairlead::host {
 
+int combiner_of(MPI_Datatype type);
+
 /// The layouts of the datatypes in use. Each is decoded when it is first used, and dropped when it is freed.
 class Datatypes {
  public:

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "host/circle.h"
 
 namespace fairlead::host {
 namespace {
@@ -22,11 +23,9 @@ int raise(const char* function, const Failure& failure) {
   if (target.last_handler == nullptr) {
     call_handler(target.comm != nullptr ? target.comm : MPI_COMM_WORLD, function, failure);
   } else {
-    MPI_Comm stand_in = nullptr;
-    check(api.Comm_split(MPI_COMM_SELF, 0, 0, &stand_in), "report an error on a freed communicator");
-    api.Comm_set_errhandler(stand_in, target.last_handler);
-    call_handler(stand_in, function, failure);
-    api.Comm_free(&stand_in);
+    const Circle stand_in = Circle::alone();
+    api.Comm_set_errhandler(stand_in.comm(), target.last_handler);
+    call_handler(stand_in.comm(), function, failure);
   }
   return failure.in_status ? MPI_ERR_IN_STATUS : failure.error_class;
 }

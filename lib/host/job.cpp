@@ -38,6 +38,33 @@ void measure_class(Engine& engine, const Circle& circle, int leader, int partner
   engine.router().learn(engine.config().node_of[leader] == engine.config().node_of[partner], std::move(measurements));
 }
 
+collective::Forced forced_algorithms(const JobSettings& agreed) {
+  try {
+    return collective::Forced::parse(agreed.settings.algorithms);
+  } catch (const Error& error) {
+    agreed.world.stop_on(error.what());
+    throw;
+  }
+}
+
+collective::Model model_of(const std::vector<Decision>& decisions, const Machine& machine) {
+  constexpr std::size_t kLarge = 256 << 10;
+  collective::Model model;
+  model.ranks_per_core = machine.ranks_per_core;
+  for (const Decision& decision : decisions) {
+    if (!decision.measured) continue;
+    const auto best_time = [&](std::size_t bytes) {
+      Seconds best = Seconds::max();
+      for (const Candidate& one : decision.candidates) {
+        if (bytes <= one.max_bytes) best = std::min(best, one.cost.at(bytes));
+      }
+      return best;
+    };
+    (decision.situation.on_node ? model.on_node : model.off_node) = {best_time(0), best_time(kLarge) / kLarge};
+  }
+  return model;
+}
+
 }  // namespace
 
 Job::Job() : agreed_(JobSettings::agree()) {
@@ -56,6 +83,7 @@ void Job::start_runtime(const Circle& node) {
   if (world.size() > Communicators::kMaxRanks) {
     world.stop_on(concat("the job has ", world.size(), " ranks; the limit is ", Communicators::kMaxRanks));
   }
+  const collective::Forced forced = forced_algorithms(agreed_);
   const PluginSet& plugins = plugins_.emplace(agreed_, node, machine_.ranks_on_node_of(world.rank()));
   if (!plugins.is_usable()) return;
 
@@ -66,10 +94,11 @@ void Job::start_runtime(const Circle& node) {
   config.unexpected_budget = agreed_.settings.unexpected_bytes;
   config.setting = [this](const char* name) { return agreed_.raw.text(name); };
   plugins.equip(config);
-  runtime_ = std::make_unique<Runtime>(world, std::move(config));
+  runtime_ = std::make_unique<Runtime>(world, std::move(config), agreed_.settings.sums);
   world.stop_on(runtime_->engine.find_unreachable());
   // Where ranks take turns on cores, a clock says little about a route.
-  if (agreed_.settings.measure && !machine_.crowded_anywhere) measure(node);
+  if (agreed_.settings.measure && machine_.ranks_per_core == 1) measure(node);
+  runtime_->collectives.configure(world.roots(model_of(runtime_->engine.router().decisions(), machine_)), forced);
   runtime = runtime_.get();
   install_progress_hook();
 }

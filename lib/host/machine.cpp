@@ -21,8 +21,10 @@ std::uint32_t kernel_id() {
   return id.empty() ? 0 : static_cast<std::uint32_t>(std::hash<std::string>{}(id));
 }
 
-/// Whether more ranks can run on this rank's cores, and those that they could move to, than there are such cores.
-bool is_short_of_cores(const Circle& node) {
+int per_core(long ranks, long cores) { return static_cast<int>((ranks + cores - 1) / cores); }
+
+/// Counts the ranks that can run on this rank's cores, and all the cores that those could move to.
+int ranks_per_own_core(const Circle& node) {
   cpu_set_t mine;
   if (sched_getaffinity(0, sizeof mine, &mine) != 0) std::fill_n(reinterpret_cast<char*>(&mine), sizeof mine, ~0);
   cpu_set_t reachable = mine;
@@ -34,7 +36,7 @@ bool is_short_of_cores(const Circle& node) {
     CPU_OR(&reachable, &reachable, &theirs);
     ++rivals;
   }
-  return rivals > CPU_COUNT(&reachable);
+  return per_core(rivals, CPU_COUNT(&reachable));
 }
 
 }  // namespace
@@ -44,10 +46,11 @@ Machine Machine::survey(const Circle& world, const Circle& node) {
   const std::vector<Place> places = world.everyones(own);
   Machine machine;
   for (const Place& place : places) machine.node_of.push_back(place.node);
-  const bool kernel_is_full =
-      own.kernel != 0 && std::ranges::count(places, own.kernel, &Place::kernel) > sysconf(_SC_NPROCESSORS_ONLN);
-  machine.crowded = is_short_of_cores(node) || kernel_is_full;
-  machine.crowded_anywhere = world.any(machine.crowded);
+  const long on_kernel = own.kernel == 0 ? 1 : std::ranges::count(places, own.kernel, &Place::kernel);
+  const int sharing =
+      std::max(ranks_per_own_core(node), per_core(on_kernel, std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L)));
+  machine.crowded = sharing > 1;
+  machine.ranks_per_core = -world.minimum(-sharing);
   return machine;
 }
 

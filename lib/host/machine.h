@@ -11,7 +11,7 @@ namespace fairlead::host {
 struct Machine {
   std::vector<std::int32_t> node_of;  ///< For each rank, the first rank of its node.
   bool crowded = false;               ///< This rank has to share its cores.
-  bool crowded_anywhere = false;
+  int ranks_per_core = 1;             ///< Where that is highest.
 
   std::vector<std::int32_t> ranks_on_node_of(int rank) const;
   int nodes() const;

@@ -20,10 +20,12 @@ host_sources = files(
   'job_settings.cpp',
   'layouts.cpp',
   'machine.cpp',
+  'neighbors.cpp',
   'plugin_set.cpp',
   'progress_hook.cpp',
   'requests.cpp',
   'runtime.cpp',
+  'scalars.cpp',
 )
 host_dep = declare_dependency(
   link_with: static_library('fairlead-host', host_sources, dependencies: [core_dep, mpi_headers_dep], pic: true),

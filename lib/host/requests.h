@@ -42,12 +42,18 @@ class Requests {
     return request;
   }
 
+  MPI_Request handle_for(std::unique_ptr<Task> task, Communicator& communicator) {
+    Request& request = take(Request::Kind::kTask, communicator);
+    request.task = std::move(task);
+    return handle_of(request);
+  }
+
   [[gnu::always_inline]] void release(Request& request) {
     if (request.kind == Request::Kind::kSent) return;
     request.kind = Request::Kind::kUnused;
-    request.communicator.reset();
-    request.layout.reset();
     request.task.reset();
+    request.layout.reset();
+    request.communicator.reset();
     pool_.give_back(request);
   }
 

@@ -12,14 +12,16 @@ EngineConfig with_pipe(EngineConfig config, Pipe& pipe) {
 
 }  // namespace
 
-Runtime::Runtime(const Circle& world, EngineConfig config)
-    : pipe(world.comm()),
+Runtime::Runtime(const Circle& world, EngineConfig config, Sums sums)
+    : sums(sums),
+      pipe(world.comm()),
       engine(with_pipe(std::move(config), pipe)),
       collectives(engine),
       communicators(world.rank(), world.size()),
       datatypes(world.comm()),
       requests(world.comm()),
-      buffered(engine) {
+      buffered(engine),
+      alone_(Circle::alone()) {
   int* limit = nullptr;
   int found = 0;
   api.Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &limit, &found);
@@ -27,6 +29,11 @@ Runtime::Runtime(const Circle& world, EngineConfig config)
   int level = MPI_THREAD_SINGLE;
   api.Query_thread(&level);
   if (level == MPI_THREAD_MULTIPLE) lock.enable();
+}
+
+bool Runtime::host_reduces(MPI_Op op, MPI_Datatype type) const {
+  char nothing = 0;
+  return api.Allreduce(MPI_IN_PLACE, &nothing, 0, type, op, alone_.comm()) == MPI_SUCCESS;
 }
 
 void Runtime::fence(collective::Team& team) {

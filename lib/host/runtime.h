@@ -6,21 +6,24 @@
 
 #include "base/backoff.h"
 #include "base/lock.h"
+#include "base/settings.h"
 #include "collective/collectives.h"
 #include "engine/engine.h"
 #include "host/buffered_sends.h"
 #include "host/circle.h"
 #include "host/communicators.h"
 #include "host/datatypes.h"
+#include "host/held_handles.h"
 #include "host/host_pipe.h"
 #include "host/requests.h"
+#include "host/scalars.h"
 
 namespace fairlead::host {
 
 /// Everything that a rank's MPI calls work on. All of it is behind `lock`.
 struct Runtime {
   /// `config` lacks only its pipe.
-  Runtime(const Circle& world, EngineConfig config);
+  Runtime(const Circle& world, EngineConfig config, Sums sums);
 
   bool progress(bool thorough = false) { return !pipe.is_in_host() && engine.progress(thorough); }
 
@@ -65,13 +68,28 @@ struct Runtime {
   /// The payload, packed, in host memory.
   std::unique_ptr<std::byte[]> copy_of(const Buffer& buffer);
 
+  /// Whether the host takes this predefined operation on this datatype.
+  bool host_reduces(MPI_Op op, MPI_Datatype type) const;
+
+  /// A solver repeats one reduction, of a predefined operation and type.
+  struct LastReduction {
+    MPI_Op op = nullptr;
+    MPI_Datatype type = nullptr;
+    collective::Reduction reduction;
+  };
+
   Lock lock;
+  Sums sums;
   int tag_limit = 0;
   HostPipe pipe;
   Engine engine;
   collective::Collectives collectives;
   Communicators communicators;
   Datatypes datatypes;
+  Scalars scalars;
+  LastReduction last_reduction;
+  HeldOperations held_operations;
+  HeldDatatypes held_datatypes;
   Requests requests;
   BufferedSends buffered;
 
@@ -88,6 +106,8 @@ struct Runtime {
     sched_yield();
     lock.lock();
   }
+
+  Circle alone_;
 };
 
 /// Set between MPI_Init and MPI_Finalize, unless Fairlead is disabled.

@@ -19,8 +19,9 @@ namespace fairlead::interpose {
   }
   Buffer buffer = Buffer::of(data, static_cast<std::size_t>(count), layout);
   // MPI_BOTTOM is a null pointer too, but its datatypes hold whole addresses.
-  if (data == nullptr && buffer.bytes != 0 && static_cast<std::size_t>(layout.first_offset()) < kNullPage) {
-    fail(comm, MPI_ERR_BUFFER, "the buffer is a null pointer");
+  if (reinterpret_cast<std::uintptr_t>(data) + layout.first_offset() < kNullPage && buffer.bytes != 0) {
+    fail(comm, MPI_ERR_BUFFER,
+         data == MPI_IN_PLACE ? "the buffer cannot be MPI_IN_PLACE" : "the buffer is a null pointer");
   }
   runtime->engine.classify(buffer);
   return buffer;

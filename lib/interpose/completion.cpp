@@ -24,7 +24,7 @@ bool has_ended(const Request& request, MPI_Status* status) {
 
 host::Failure failure_of(const Request& request) {
   if (request.kind == Request::Kind::kReceive) return truncation(request.receive, *request.communicator);
-  return {request.communicator->errors, MPI_ERR_TRUNCATE, "another rank sent more than this one has room for"};
+  return collective_truncation(*request.communicator);
 }
 
 int own::Wait(MPI_Request* handle, MPI_Status* status) {

@@ -22,7 +22,7 @@ inline bool read_outcome(const Request& request, MPI_Status* status) {
 [[gnu::cold]] host::Failure failure_of(const Request& request);
 
 /// Ends a complete request, or makes a persistent one inactive.
-inline void retire(Request& request, MPI_Request& handle) {
+[[gnu::always_inline]] inline void retire(Request& request, MPI_Request& handle) {
   if (request.persistent) {
     request.active = false;
     return;

@@ -34,6 +34,8 @@ using Table = std::array<Target, kFunctionCount>;
 /// Where calls go from now on.
 void switch_to(const Table& table);
 
+Target target_of(Function function);
+
 /// Runs in the process's first MPI call, and ends with `switch_to`.
 void choose_first_table();
 

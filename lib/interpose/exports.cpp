@@ -33,6 +33,8 @@ void switch_to(const Table& table) {
   for (std::size_t index = 0; index < kFunctionCount; ++index) targets[index].store(table[index]);
 }
 
+Target target_of(Function function) { return targets[static_cast<std::size_t>(function)]; }
+
 const void* maker_address() { return maker; }
 
 // The host's Fortran bindings, and profilers, call the PMPI_ names.

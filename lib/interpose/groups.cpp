@@ -129,9 +129,7 @@ int own::Comm_idup(MPI_Comm comm, MPI_Comm* made, MPI_Request* handle) {
   const Guard guard;
   runtime->communicators.forget(*made);
   if (Communicator* original = runtime->communicators.known(comm)) {
-    Request& request = runtime->requests.take(Request::Kind::kTask, *original);
-    request.task = std::make_unique<Duplication>(*original, *made, *handle);
-    *handle = runtime->requests.handle_of(request);
+    *handle = runtime->requests.handle_for(std::make_unique<Duplication>(*original, *made, *handle), *original);
   }
   return MPI_SUCCESS;
 }

@@ -1,12 +1,15 @@
 #include "interpose/tables.h"
 
-#include <exception>
+#include <memory>
 #include <new>
 #include <tuple>
+#include <utility>
 
 #include "base/error.h"
+#include "interpose/collective_call.h"
 #include "interpose/groups.h"
 #include "interpose/own.h"
+#include "interpose/transfers.h"
 
 namespace fairlead::interpose {
 namespace {
@@ -43,6 +46,36 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   template <std::size_t kHandle>
   static int fenced(Arguments... arguments) {
     fence(pick<kHandle>(arguments...));
+    return (api.*kInHost)(arguments...);
+  }
+
+  template <auto kBegin>
+  static int collective(Arguments... arguments) {
+    if (const Guard guard; Communicator* on = runtime->communicators.owned(pick<kArguments - 1>(arguments...))) {
+      const host::CommunicatorRef communicator = on;
+      if (CollectiveCall call(*on); kBegin(call, arguments...)) {
+        runtime->wait_until([&] { return call.run.done; });
+        if (call.run.truncated) throw collective_truncation(*on);
+        return MPI_SUCCESS;
+      }
+    }
+    return fenced<kArguments - 1>(arguments...);
+  }
+
+  template <auto kBegin>
+  static int nonblocking(Arguments... arguments) {
+    if (const Guard guard; Communicator* on = runtime->communicators.owned(pick<kArguments - 2>(arguments...))) {
+      MPI_Request* handle = pick<kArguments - 1>(arguments...);
+      require(handle, "request", on->errors.comm, MPI_ERR_REQUEST);
+      auto call = std::make_unique<CollectiveCall>(*on);
+      const auto begin = [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+        return kBegin(*call, pick<kIndex>(arguments...)...);
+      };
+      if (begin(std::make_index_sequence<kArguments - 1>())) {
+        *handle = runtime->requests.handle_for(std::move(call), *on);
+        return MPI_SUCCESS;
+      }
+    }
     return (api.*kInHost)(arguments...);
   }
 
@@ -100,12 +133,11 @@ Table running_table() {
 #define GUARDED(name, ...) target(&FORMS(name)::guarded<__VA_ARGS__>),
   return {
 #define OWN(name, arguments) GUARDED(name, own::name)
-#define FENCED_COMM(name, arguments, handle) GUARDED(name, FORMS(name)::fenced<handle>)
-#define FENCED_WIN FENCED_COMM
-#define FENCED_FILE FENCED_COMM
+#define COLLECTIVE(name, arguments) GUARDED(name, FORMS(name)::collective<begin::name>)
+#define NONBLOCKING(name, arguments, blocking) GUARDED(name, FORMS(name)::nonblocking<begin::blocking>)
+#define FENCED(name, arguments, handle) GUARDED(name, FORMS(name)::fenced<handle>)
 #define MAKES_COMM(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_comm<parent, made>)
-#define MAKES_WIN(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_object<parent, made>)
-#define MAKES_FILE MAKES_WIN
+#define MAKES_OBJECT(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_object<parent, made>)
 #include "host/functions.def"
   };
 }

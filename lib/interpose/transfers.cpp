@@ -19,4 +19,8 @@ host::Failure truncation(const Receive& receive, const Communicator& on) {
                  receive.message_bytes, " bytes, and the receive has room for ", receive.buffer.bytes)};
 }
 
+host::Failure collective_truncation(const Communicator& on) {
+  return {on.errors, MPI_ERR_TRUNCATE, "a rank sent more than this one has room for"};
+}
+
 }  // namespace fairlead::interpose

@@ -46,6 +46,7 @@ inline void set_status(MPI_Status* status, const Receive& receive) {
 }
 
 [[gnu::cold]] host::Failure truncation(const Receive& receive, const Communicator& on);
+[[gnu::cold]] host::Failure collective_truncation(const Communicator& on);
 
 /// Waits for a blocking receive. Other threads may free the communicator or the datatype meanwhile.
 [[gnu::always_inline]] inline void finish_receive(const Receive& receive, Communicator& on, MPI_Status* status) {
@@ -65,7 +66,8 @@ inline void set_status(MPI_Status* status, const Receive& receive) {
   return request;
 }
 
-[[gnu::always_inline]] inline Request& receive_request(Communicator& on, const Envelope& pattern, const Buffer& buffer) {
+[[gnu::always_inline]] inline Request& receive_request(Communicator& on, const Envelope& pattern,
+                                                       const Buffer& buffer) {
   Request& request = runtime->requests.take(Request::Kind::kReceive, on);
   request.layout = buffer.layout;
   request.receive.envelope.assign(pattern);
