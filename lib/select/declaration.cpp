@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "base/words.h"
 #include "fairlead/transport.h"
+#include "topology/link_type.h"
 
 namespace fairlead {
 namespace {
@@ -27,8 +28,15 @@ std::size_t one_of(const std::string& word, const std::vector<std::string>& choi
 std::uint32_t memory_kinds(const std::string& list) {
   static_assert(FAIRLEAD_MEMORY_HOST == 0 && FAIRLEAD_MEMORY_GPU == 1 && FAIRLEAD_MEMORY_CXL == 2);
   std::uint32_t kinds = 0;
-  for (const std::string& word : split(list, ", ")) kinds |= 1U << one_of(word, {"host", "gpu", "cxl"});
+  for (const std::string& word : split(list, ", "))
+    kinds |= 1U << one_of(word, {"host", "gpu", std::string(topology::link_kind::kCxl)});
   return kinds;
+}
+
+/// Descriptions take - and _ in a name as the same.
+std::vector<std::string> link_kinds(std::string list) {
+  std::ranges::replace(list, '-', '_');
+  return split(list, ", ");
 }
 
 double figure(const std::string& text) {
@@ -56,8 +64,8 @@ struct Key {
 
 constexpr Key kKeys[] = {
     {"format", [](Declaration&, Value value) { one_of(value, {"1"}); }},
-    {"links", [](Declaration& to, Value value) { to.links = split(value, ", "); }},
-    {"read_links", [](Declaration& to, Value value) { to.read_links = split(value, ", "); }},
+    {"links", [](Declaration& to, Value value) { to.links = link_kinds(value); }},
+    {"read_links", [](Declaration& to, Value value) { to.read_links = link_kinds(value); }},
     {"carries", [](Declaration& to, Value value) { to.carries = memory_kinds(value); }},
     {"reads", [](Declaration& to, Value value) { to.reads = memory_kinds(value); }},
     {"stages", [](Declaration& to, Value value) { to.stages = memory_kinds(value); }},
