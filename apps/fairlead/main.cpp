@@ -29,6 +29,7 @@ int dispatch(int count, char** arguments) {
   app.require_subcommand(1);
   const int own_count = add_run(app, count, arguments);
   add_info(app);
+  add_explain(app);
   try {
     app.parse(own_count, arguments);
     return 0;

@@ -4,13 +4,18 @@ if not cli11_dep.found() or not command_json_dep.found()
   subdir_done()
 endif
 
+subdir('explain')
+
 # The command's own code is never hot, and its headers are slow to compile with optimisation.
 fairlead_command = executable('fairlead',
+  explain_sources,
+  'explain.cpp',
   'info.cpp',
   'main.cpp',
   'run.cpp',
   'survey.cpp',
   dependencies: [core_dep, cli11_dep, command_json_dep],
+  link_with: explain_replay,
   override_options: ['optimization=0'],
   install: true,
 )
