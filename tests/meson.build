@@ -10,6 +10,7 @@ test_dep = declare_dependency(include_directories: include_directories('.'), dep
 subdir('support')
 subdir('unit')
 subdir('conformance')
+subdir('fuzz')
 if mpicc.found()
   subdir('mpi/programs')
 endif

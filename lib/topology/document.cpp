@@ -1,11 +1,29 @@
 #include "topology/document.h"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
+#include <cstdio>
+#include <numeric>
 #include <set>
 
 #include "base/words.h"
 
+namespace fairlead::topology {
+namespace {
+
+/// toml++ 3.3 meets some malformed text with an assertion, where it should give an error.
+struct FailedAssertion {};
+
+constexpr void expect_in_toml(bool holds) {
+  if (!holds) throw FailedAssertion{};
+}
+
+}  // namespace
+}  // namespace fairlead::topology
+
+#undef NDEBUG  // Or its assertions become assumptions.
+#define TOML_ASSERT(condition) fairlead::topology::expect_in_toml(static_cast<bool>(condition))
 #define TOML_HEADER_ONLY 1
 #define TOML_ENABLE_FORMATTERS 0
 #define TOML_MAX_NESTED_VALUES 16
@@ -32,8 +50,68 @@ void check_dots(std::string_view text) {
   }
 }
 
+/// Takes one letter off `text`. A byte that is not UTF-8 is read as Latin-1.
+unsigned take_letter(std::string_view& text) {
+  const auto first = static_cast<unsigned char>(text.front());
+  const auto bytes = static_cast<std::size_t>(std::countl_one(first));
+  const std::string_view tail = text.substr(1, bytes - 1);
+  const bool is_utf8 = bytes >= 2 && bytes <= 4 && tail.size() == bytes - 1 &&
+                       std::ranges::all_of(tail, [](char c) { return (c & 0xC0) == 0x80; });
+  text.remove_prefix(is_utf8 ? bytes : 1);
+  if (!is_utf8) return first;
+  unsigned letter = first & 0x7FU >> bytes;
+  for (const char c : tail) letter = letter << 6 | (c & 0x3FU);
+  return letter;
+}
+
+/// Writes other letters as escapes, since some lead toml++ 3.3 into code that it marks as unreachable.
+std::string in_ascii(std::string_view text) {
+  if (text.starts_with("\uFEFF")) text.remove_prefix(3);
+  std::string ascii;
+  while (!text.empty()) {
+    const unsigned letter = take_letter(text);
+    if (letter < 0x80) {
+      ascii += static_cast<char>(letter);
+    } else {
+      char escape[16];
+      std::snprintf(escape, sizeof escape, "\\U%08X", letter);
+      ascii += escape;
+    }
+  }
+  return ascii;
+}
+
+/// An assertion names no line, so this looks for the shortest start of `text` that fails one.
+std::size_t line_of_failed_assertion(std::string_view text) {
+  const auto passes = [text](std::size_t bytes) {
+    try {
+      static_cast<void>(toml::parse(text.substr(0, bytes)));
+    } catch (const FailedAssertion&) {
+      return false;
+    } catch (const toml::parse_error&) {
+      return true;
+    }
+    return true;
+  };
+  std::size_t good = 0;
+  for (std::size_t bad = text.size(); bad - good > 1;) {
+    const std::size_t middle = std::midpoint(good, bad);
+    (passes(middle) ? good : bad) = middle;
+  }
+  return 1 + std::ranges::count(text.substr(0, good), '\n');
+}
+
+/// In 'literal' strings, the escapes that `in_ascii` wrote are still there. Of their letters, units need only micro.
+std::string with_micro_signs(std::string text) {
+  for (const std::string_view escape : {"\\U000000B5", "\\U000003BC"}) {
+    for (std::size_t at = 0; (at = text.find(escape, at)) != std::string::npos;)
+      text.replace(at, escape.size(), "\u00B5");
+  }
+  return text;
+}
+
 std::string scalar_of(const toml::node& node, const Value& value) {
-  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* text = node.as_string()) return with_micro_signs(text->get());
   if (const auto* integer = node.as_integer()) return concat(integer->get());
   if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
   const auto* real = node.as_floating_point();
@@ -139,8 +217,11 @@ void Value::allow_only(std::initializer_list<std::string_view> names) const {
 
 Value parse_toml(std::string_view text) {
   check_dots(text);
+  const std::string ascii = in_ascii(text);
   try {
-    return convert(toml::parse(text), "the file", 1);
+    return convert(toml::parse(ascii), "the file", 1);
+  } catch (const FailedAssertion&) {
+    throw Mistake(line_of_failed_assertion(ascii), "not valid TOML: a name or a value is malformed");
   } catch (const toml::parse_error& error) {
     throw Mistake(std::max<std::size_t>(error.source().begin.line, 1), "not valid TOML: ", error.description(),
                   hint_for(error.description()));

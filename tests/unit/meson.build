@@ -21,3 +21,4 @@ if json_dep.found()
   )
   test('start_up', program, suite: 'unit', depends: plugins)
 endif
+subdir('topology')
