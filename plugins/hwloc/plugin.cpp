@@ -84,7 +84,7 @@ std::string read_xml(const char* path) {
 bool discover(const char* xml_path, topology::Graph* graph, fairlead_reason* why) {
   try {
     const std::string xml = xml_path[0] == '\0' ? "" : read_xml(xml_path);
-    if (!xml.empty()) try_in_child([&xml] { open_machine(xml); });
+    if (!xml.empty()) try_in_child([&xml] { graph_of(open_machine(xml)); });
     *graph = graph_of(open_machine(xml));
     return true;
   } catch (const std::exception& error) {

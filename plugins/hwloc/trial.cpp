@@ -53,6 +53,15 @@ std::string drain(int pipe) {
   return text + last;
 }
 
+/// Skips hwloc's banners, and the name that it has for text in memory.
+std::string first_complaint(std::string_view said) {
+  constexpr std::string_view kSource = "xmlbuffer: ";
+  for (const std::string& line : split(said, "\n")) {
+    if (!line.starts_with('*')) return line.substr(line.starts_with(kSource) ? kSource.size() : 0, kMostKept);
+  }
+  return "hwloc cannot load it";
+}
+
 }  // namespace
 
 void try_in_child(const std::function<void()>& load) {
@@ -73,7 +82,7 @@ void try_in_child(const std::function<void()>& load) {
     throw Error("hwloc took longer over it than the limit of ", kLongestTrialSeconds, " s");
   }
   if (said.back() != kRefused) throw Error("it is damaged, and makes hwloc crash");
-  throw Error("it is damaged: ", split(said, "\n").front().substr(0, kMostKept));
+  throw Error("it is damaged: ", first_complaint(said));
 }
 
 }  // namespace fairlead::hwloc

@@ -235,7 +235,7 @@ TEST_F(Discovery, OutlivesAFileThatCrashesHwloc) {
   for (std::size_t at = 0; (at = text.find("complete_cpuset")) != std::string::npos;) {
     text.erase(at, text.find(' ', at) - at);
   }
-  EXPECT_TRUE(says(error(text), "damaged"));
+  EXPECT_TRUE(says(error(text), "it is damaged"));
 }
 
 TEST_F(Discovery, GivesSensibleGraphsOfRealDumps) {
