@@ -5,7 +5,8 @@ import re
 from folders import ROOT
 
 LAYERS = ["base", "topology", "transport", "datatype", "select", "engine", "collective", "host", "interpose"]
-MPI_LAYERS = ("lib/host/", "lib/interpose/")
+# fairlead.h is for MPI programs: its function takes a communicator.
+MPI_LAYERS = ("lib/host/", "lib/interpose/", "include/fairlead.h")
 BACKENDS = {"shm", "mpi", "ucx", "verbs", "cxl", "nvlink", "pcie"} | {
     folder.name for folder in (ROOT / "backends").iterdir() if folder.is_dir()
 }
