@@ -89,6 +89,7 @@ def test_helios_uses_nvlink_in_a_pod_and_infiniband_between_pods(explain):
     near = explain.route("helios", "0:gpu0", "255:gpu0")
     assert near["chosen"]["transport"] == "nvlink"
     assert speed(near["chosen"]) == about(370)
+    assert {row["transport"] for row in explain.json("--topology helios")["ranges"]} == {"nvlink"}
     far = explain.route("helios", "255:gpu0", "256:gpu0")
     assert far["chosen"]["transport"] == "ucx"
     assert speed(far["chosen"]) == about(48)
@@ -162,7 +163,9 @@ def test_a_gpu_with_no_adapter_near_it_is_staged(explain):
 def test_a_declaration_brings_a_new_kind_of_link_into_use(explain):
     kind = '[link_kind.Light-Pipe]\nbandwidth = "500 GB/s"\nlatency = "1 us"\n'
     machine = explain.write("own.toml", kind + box('{ from = "gpu0", to = "gpu2", type = "light-pipe" }'))
-    assert explain.route(machine, "gpu0", "gpu2")["chosen"]["transport"] == "pcie+shm"
+    unserved = explain.route(machine, "gpu0", "gpu2")
+    assert unserved["chosen"]["transport"] == "pcie+shm"
+    assert "light_pipe" in unserved["notes"][0]
     explain.write("transport-prism.conf", "format = 1\r\nLinks = Light-Pipe\r\ncarries = GPU\r\nreads = gpu\r\n")
     chosen = explain.route(machine, "gpu0", "gpu2", plugin_path=explain.folder, transports="prism")["chosen"]
     assert chosen["transport"] == "prism"

@@ -102,9 +102,11 @@ void RoutePlanner::add_rail(RoutePlan& plan, const Ends& ends, const Way& way, c
   if (passage.direct && covers(transport.reads, ends.memories) &&
       std::ranges::count(transport.read_links, way.link_kind) != 0) {
     offer.read = cost_over(direct.path, transport.best_read);
+    offer.read->fixed += passage.gpu_delay;
   }
   std::optional<Way> of_fragments;
   if (passage.direct && covers(transport.carries, ends.memories)) {
+    offer.wire.fixed += passage.gpu_delay;
     of_fragments = direct;
   } else if (passage.hosted && covers(transport.carries, kHost) && stager_ != nullptr) {
     const Path legs = staged_path(ends.from, {}, ends.to).value_or(Path{});

@@ -155,6 +155,11 @@ std::vector<Passage> PathFinder::over_buses(DeviceId from, DeviceId to) {
 
 Passage PathFinder::join(const Access& near, const Path& between, const Access& far) const {
   Passage passage{near.port, near.ordinal, {}, {}, near.delay + latency(graph_, between) + far.delay};
+  for (const Access* end : {&near, &far}) {
+    const std::vector<Hop>& hops = end->direct.hops;
+    if (!hops.empty() && is_gpu(graph_, hops.front().from))
+      passage.gpu_delay += graph_.link(hops.front().link).type.cost.fixed;
+  }
   if (near.is_sound && far.is_sound) passage.direct = chain(near.direct, between, far.direct);
   if (near.hosted && far.hosted) passage.hosted = chain(*near.hosted, between, *far.hosted);
   return passage;

@@ -18,6 +18,7 @@ struct Passage {
   std::optional<Path> direct;  ///< From endpoint to endpoint, where that is sound.
   std::optional<Path> hosted;  ///< Between the CPUs nearest to the endpoints.
   Seconds latency{};
+  Seconds gpu_delay{};  ///< More on the direct path, for adapters to reach into GPUs.
 };
 
 /// Finds passages, and remembers its searches. A passage uses one kind of link between its two ports, and only buses

@@ -106,6 +106,17 @@ void add_rows(Answer& answer, const Graph& graph, const RoutePlan& plan) {
   }
 }
 
+void note_unserved_links(Answer& answer, topology::PathFinder& finder, const RouteTerms& terms,
+                         const MessageQuestion& question) {
+  for (const std::string& kind : finder.kinds()) {
+    if (kind == topology::link_kind::kSocket || kind == topology::link_kind::kC2c) continue;
+    const auto serves = [&](const Declaration& one) { return std::ranges::count(one.links, kind) != 0; };
+    if (std::ranges::any_of(terms.declarations, serves) || finder.passages(question.from, question.to, kind, 1).empty())
+      continue;
+    answer.notes.push_back(concat("Links of the kind ", kind, " join the ends, but no transport declares it."));
+  }
+}
+
 }  // namespace
 
 void require_route(const Graph& graph, DeviceId from, DeviceId to, const RoutePlan& plan) {
@@ -117,7 +128,8 @@ void require_route(const Graph& graph, DeviceId from, DeviceId to, const RoutePl
 }
 
 Answer explain_message(const Graph& graph, const RouteTerms& terms, const MessageQuestion& question) {
-  const RoutePlan plan = RoutePlanner(graph, terms).plan(question.from, question.to, question.contiguous);
+  RoutePlanner planner(graph, terms);
+  const RoutePlan plan = planner.plan(question.from, question.to, question.contiguous);
   require_route(graph, question.from, question.to, plan);
   Answer answer;
   answer.from = graph.label(question.from);
@@ -125,6 +137,7 @@ Answer explain_message(const Graph& graph, const RouteTerms& terms, const Messag
   answer.bytes = question.bytes;
   answer.measured = !terms.measured[plan.situation.on_node].empty();
   answer.ends = {question.from, question.to};
+  note_unserved_links(answer, planner.finder(), terms, question);
   const std::size_t chosen = plan.chosen_for(question.bytes.value_or(SIZE_MAX));
   for (const Hop& hop : plan.ways[chosen].path.hops) answer.links.push_back(hop.link);
   if (question.bytes) {
