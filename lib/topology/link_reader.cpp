@@ -1,5 +1,6 @@
 #include "topology/link_reader.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "base/units.h"
@@ -97,8 +98,9 @@ LinkType LinkReader::named(const Value& type) const {
   const std::string letters = letters_of(text);
   if (const auto own = own_.find(letters); own != own_.end()) return own->second.times(width);
   // Backwards, a name comes before any that it starts with.
-  for (auto known = spellings_.rbegin(); known != spellings_.rend(); ++known) {
-    if (!letters.starts_with(known->first)) continue;
+  const auto starts_text = [&letters](const auto& spelling) { return letters.starts_with(spelling.first); };
+  if (const auto known = std::find_if(spellings_.rbegin(), spellings_.rend(), starts_text);
+      known != spellings_.rend()) {
     const std::string_view generation = after_letters(text, known->first.size());
     note_doubt(type, generation);
     try {
