@@ -140,7 +140,7 @@ class Layout {
 
   /// Keeps those on the route first, and puts each near what it is linked to.
   void add_row(std::vector<DeviceId>& devices, double left, double right) {
-    std::ranges::stable_partition(devices, [&](DeviceId device) { return marked_.contains(device); });
+    std::stable_partition(devices.begin(), devices.end(), [&](DeviceId device) { return marked_.contains(device); });
     devices.resize(std::min(devices.size(), kMostInRow));
     std::ranges::stable_sort(devices, {}, [&](DeviceId device) { return pull_on(device); });
     right = std::max(right, left + width_of(devices));

@@ -23,8 +23,9 @@ std::string name_all(const Graph& graph, std::span<const Hop> hops, DeviceId Hop
 std::vector<Stage> stages_of(const Graph& graph, const topology::Path& path) {
   std::vector<Stage> stages;
   for (std::uint32_t stage = 0; stage < path.stages(); ++stage) {
-    const auto found = std::ranges::equal_range(path.hops, stage, {}, &Hop::stage);
-    const topology::Path part{{found.begin(), found.end()}};
+    topology::Path part = path;
+    std::erase_if(part.hops, [stage](const Hop& hop) { return hop.stage != stage; });
+    const std::vector<Hop>& found = part.hops;
     const topology::LinkType& type = graph.link(found.front().link).type;
     stages.push_back({name_all(graph, part.hops, &Hop::from), name_all(graph, part.hops, &Hop::to),
                       found.size() == 1 ? type.label() : concat(found.size(), " of ", type.label()),
