@@ -33,7 +33,9 @@ class Explain:
         env = {"PATH": os.environ["PATH"], "XDG_CONFIG_HOME": self.folder, "XDG_CACHE_HOME": self.folder}
         env |= {f"FAIRLEAD_{name.upper()}": value for name, value in settings.items()}
         command = [COMMAND, "explain", *arguments.split()]
-        return subprocess.run(command, env=env, cwd=self.folder, capture_output=True, text=True, timeout=120, check=False)
+        return subprocess.run(
+            command, env=env, cwd=self.folder, capture_output=True, text=True, timeout=120, check=False
+        )
 
     def json(self, arguments, **settings):
         result = self.run(arguments + " --json", **settings)
@@ -252,7 +254,8 @@ cpu = 1
 gpu = 1
 adapter = 1
 pcie_switch = 1
-links = [{{ from = "cpu", to = "pcie_switch", type = "PCIe 5" }}, {{ from = "pcie_switch", to = "gpu", type = "PCIe 5" }},
+links = [{{ from = "cpu", to = "pcie_switch", type = "PCIe 5" }},
+         {{ from = "pcie_switch", to = "gpu", type = "PCIe 5" }},
          {{ from = "pcie_switch", to = "adapter", type = "PCIe 5" }}]
 [group.pod]
 host = 64
@@ -310,7 +313,7 @@ def test_a_collective_without_a_size_gets_a_table(explain):
 
 
 def test_the_picture_marks_the_route_and_escapes_names(explain):
-    machine = explain.write("odd.toml", 'name = "<a> & \'b\' \\uffff"\n' + box(nvlink("gpu0", "gpu1")))
+    machine = explain.write("odd.toml", "name = \"<a> & 'b' \\uffff\"\n" + box(nvlink("gpu0", "gpu1")))
     explain.route(machine, "gpu0", "gpu1", "1MiB --svg odd.svg")
     picture = ElementTree.parse(explain.folder / "odd.svg").getroot()
     assert "<a> & 'b'" in "".join(picture.itertext())
