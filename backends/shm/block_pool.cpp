@@ -1,5 +1,7 @@
 #include "block_pool.h"
 
+#include <utility>
+
 namespace fairlead::shm {
 
 BlockPool::BlockPool(std::size_t offset, std::size_t bytes) {
@@ -19,14 +21,16 @@ void BlockPool::put_back(Block& block) {
   ++spare_count_[block.size_class];
 }
 
+// Blocks go back newest first, so they are lent in the same rising order again, which prefetchers follow best.
 void BlockPool::reclaim(Loan& loan, RingWriter& ring) {
   if (loan.oldest != nullptr) ring.refresh();
+  Block* finished = nullptr;
   while (loan.oldest != nullptr && ring.has_consumed(loan.oldest->slot)) {
-    Block& block = *loan.oldest;
-    loan.oldest = block.next;
-    --loan.held[block.size_class];
-    put_back(block);
+    Block* block = std::exchange(loan.oldest, loan.oldest->next);
+    --loan.held[block->size_class];
+    block->next = std::exchange(finished, block);
   }
+  while (finished != nullptr) put_back(*std::exchange(finished, finished->next));
 }
 
 }  // namespace fairlead::shm

@@ -18,10 +18,10 @@ struct Trial {
   RouteName route;
   std::size_t bytes = 0;  ///< 0 ends the measuring.
 
-  int round_trips() const { return bytes <= (8 << 10) ? 8 : bytes <= (64 << 10) ? 3 : 2; }
+  int rounds() const { return bytes <= (8 << 10) ? 8 : bytes <= (64 << 10) ? 4 : 2; }
 };
 
-/// One end of the ping-pong. Like a program, it writes what it sends and reads what it gets, so that no copy can
+/// One end of the measured traffic. Like a program, it writes what it sends and reads what it gets, so that no copy can
 /// hide in a warm cache.
 class Player {
  public:
@@ -42,10 +42,8 @@ class Player {
 
   void receive(const Buffer& buffer) {
     Receive receive;
-    receive.envelope.context = context_;
-    receive.buffer = buffer;
-    engine_.start(receive);
-    engine_.progress_until([&] { return receive.done; });
+    post(receive, buffer);
+    finish(receive);
   }
 
   void prepare(const Trial& trial) {
@@ -56,17 +54,46 @@ class Player {
     route_ = same != candidates_.end() ? &same->route : nullptr;
   }
 
-  void serve() {
-    std::ranges::fill(out_, ++value_);
-    send(Buffer::of(out_.data(), out_.size() * sizeof out_[0]), route_);
-  }
-
-  void take() {
-    receive(Buffer::of(in_.data(), in_.size() * sizeof in_[0]));
-    value_ = std::accumulate(in_.begin(), in_.end(), value_);
+  /// A ping-pong, in which the two ends can share the work of a message, then an exchange, in which both are busy.
+  static constexpr int kLegsPerRound = 3;
+  void play_round(bool leads) {
+    if (!leads) take();
+    serve();
+    if (leads) take();
+    Receive receive;
+    post(receive, view(in_));
+    serve();
+    finish(receive);
+    look();
   }
 
  private:
+  static Buffer view(const std::vector<std::uint64_t>& words) {
+    return Buffer::of(words.data(), words.size() * sizeof words[0]);
+  }
+
+  void post(Receive& receive, const Buffer& buffer) {
+    receive.envelope.context = context_;
+    receive.buffer = buffer;
+    engine_.start(receive);
+  }
+
+  void finish(const Receive& receive) {
+    engine_.progress_until([&] { return receive.done; });
+  }
+
+  void serve() {
+    std::ranges::fill(out_, ++value_);
+    send(view(out_), route_);
+  }
+
+  void take() {
+    receive(view(in_));
+    look();
+  }
+
+  void look() { value_ = std::accumulate(in_.begin(), in_.end(), value_); }
+
   Engine& engine_;
   int other_;
   std::uint64_t context_;
@@ -81,11 +108,10 @@ Seconds time_one_way(Player& player, const Trial& trial) {
   player.send(Buffer::of(&trial, sizeof trial));
   player.prepare(trial);
   Seconds best = Seconds::max();
-  for (int trip = 0; trip < trial.round_trips(); ++trip) {
+  for (int round = 0; round < trial.rounds(); ++round) {
     const Clock::time_point start = Clock::now();
-    player.serve();
-    player.take();
-    best = std::min(best, since(start) / 2);
+    player.play_round(true);
+    best = std::min(best, since(start) / Player::kLegsPerRound);
   }
   return best;
 }
@@ -117,14 +143,15 @@ Row measure_size(Engine& engine, Player& player, std::size_t bytes, const Row& p
   Row row;
   for (const Candidate& candidate : player.candidates()) {
     const RouteName route = engine.router().name_of(candidate.route);
-    if (bytes <= candidate.max_bytes && is_worth_trying(route, previous)) row.push_back({route, {bytes, Seconds::max()}});
+    if (bytes <= candidate.max_bytes && is_worth_trying(route, previous))
+      row.push_back({route, {bytes, Seconds::max()}});
   }
   for (int pass = 0; pass < kPasses; ++pass) {
     for (Measurement& one : row) {
       const Measurement* twin = inline_twin(one, row);
       if (twin == nullptr && Clock::now() > deadline) return pass == 0 ? Row{} : row;
-      one.sample.time = twin != nullptr ? twin->sample.time
-                                        : std::min(one.sample.time, time_one_way(player, {one.route, bytes}));
+      one.sample.time =
+          twin != nullptr ? twin->sample.time : std::min(one.sample.time, time_one_way(player, {one.route, bytes}));
     }
   }
   return row;
@@ -152,10 +179,7 @@ void answer_measuring(Engine& engine, int leader, std::uint64_t context) {
   Player player(engine, leader, context);
   for (Trial trial; player.receive(Buffer::of(&trial, sizeof trial)), trial.bytes != 0;) {
     player.prepare(trial);
-    for (int trip = 0; trip < trial.round_trips(); ++trip) {
-      player.take();
-      player.serve();
-    }
+    for (int round = 0; round < trial.rounds(); ++round) player.play_round(false);
   }
 }
 

@@ -115,6 +115,7 @@ struct StarterOf<int (*)(Arguments...)> {
 
 /// Each checks the arguments of its collective and starts it, or returns false to leave it to the host.
 namespace begin {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define COLLECTIVE(name, arguments) StarterOf<decltype(host::Api::name)>::Type name;
 #include "host/functions.def"
 }  // namespace begin

@@ -25,6 +25,7 @@ class Guard : std::lock_guard<Lock> {
 
 /// Fairlead's versions of MPI's functions. They report errors by throwing a host::Failure.
 namespace own {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define OWN(name, arguments) std::remove_pointer_t<decltype(host::Api::name)> name;
 #include "host/functions.def"
 }  // namespace own

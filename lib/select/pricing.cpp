@@ -80,11 +80,8 @@ std::vector<Candidate> price_routes(std::span<const Offer> offers, const Situati
     };
     const std::uint32_t largest = largest_payload(offer.max_fragment);
     add(Protocol::kInline, largest, std::min<std::size_t>(largest, kEagerLimit));
-    // Smaller fragments let the two ends overlap sooner; larger ones cost less each.
-    for (const std::uint32_t fragment : {largest, largest / 4 / 64 * 64}) {
-      add(Protocol::kEager, fragment, kEagerLimit);
-      add(Protocol::kCopy, fragment, SIZE_MAX);
-    }
+    add(Protocol::kEager, largest, kEagerLimit);
+    add(Protocol::kCopy, largest, SIZE_MAX);
     if (offer.read && situation.contiguous) add(Protocol::kRead, largest, SIZE_MAX);
   }
   return candidates;
