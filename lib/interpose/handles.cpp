@@ -38,6 +38,10 @@ int own::Cancel(MPI_Request* handle) {
   if (!request.active || request.is_complete()) return MPI_SUCCESS;
   if (request.kind == Request::Kind::kSend) {
     runtime->engine.cancel(request.send);
+    // The answer to a send to self needs no other rank, and programs expect it at their first look.
+    const bool to_self = request.send.peer == runtime->engine.config().rank;
+    while (to_self && !request.send.done && runtime->progress()) {
+    }
   } else {
     runtime->engine.cancel(request.receive);
   }

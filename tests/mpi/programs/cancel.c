@@ -102,3 +102,16 @@ FAIRLEAD_CASE(the_wait_for_a_cancelled_send_needs_no_receive) {
     }
   }
 }
+
+// mpi4py's tests take a send to self that is not cancelled at the first look to be there for receiving.
+FAIRLEAD_CASE(a_cancelled_send_to_self_is_settled_at_once) {
+  FOR_EACH_SIZE(bytes) {
+    MPI_Request send;
+    MPI_Status status;
+    int done;
+    MPI_Issend(patterned(bytes, 1), bytes, MPI_BYTE, rank, 0, WORLD, &send);
+    MPI_Cancel(&send);
+    MPI_Test(&send, &done, &status);
+    CHECK(done && was_cancelled(&status));
+  }
+}
