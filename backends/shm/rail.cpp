@@ -78,12 +78,16 @@ int Rail::drain(Connection& connection) {
     if (count != 0) connection.in.fetch_ahead();
     const std::size_t bytes = slot->bytes;
     const std::byte* fragment = slot->data.data();
-    if (bytes > Slot::kCapacity) {
+    SlotPair pair;
+    if (bytes > SlotPair::kCapacity) {
       if (bytes > kMaxFragment || slot->offset > geometry_.segment_bytes() - bytes) {
         events_.failed(events_.context, connection.rank, "its shared memory has been overwritten");
         break;
       }
       fragment = connection.peer_base + slot->offset;
+    } else if (bytes > Slot::kCapacity) {
+      connection.in.read(pair);
+      fragment = reinterpret_cast<const std::byte*>(&pair);
     }
     events_.arrived(events_.context, connection.rank, fragment, bytes);
     connection.in.consume();

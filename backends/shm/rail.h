@@ -47,15 +47,19 @@ class Rail {
   Connection* connect(int rank);
 
   void* reserve(Connection& connection, std::size_t bytes) {
-    Slot* slot = connection.out.next();
-    if (slot == nullptr) return nullptr;
-    return bytes <= Slot::kCapacity ? slot->data.data() : reserve_block(connection, bytes);
+    if (bytes <= Slot::kCapacity) return connection.out.has_room(1) ? connection.out.next().data.data() : nullptr;
+    if (bytes <= SlotPair::kCapacity) return connection.out.has_room(2) ? &outgoing_pair_ : nullptr;
+    return connection.out.has_room(1) ? reserve_block(connection, bytes) : nullptr;
   }
 
-  void commit(Connection& connection, std::size_t bytes) {
-    // Only now, as the reader is polling this line.
-    if (bytes > Slot::kCapacity) connection.out.next()->offset = connection.loan.newest->offset;
-    connection.out.publish(static_cast<std::uint32_t>(bytes));
+  void commit(Connection& connection, std::size_t size) {
+    const auto bytes = static_cast<std::uint32_t>(size);
+    if (bytes > SlotPair::kCapacity) {
+      connection.out.next().offset = connection.loan.newest->offset;  // Only now, as the reader is polling this line.
+    } else if (bytes > Slot::kCapacity) {
+      return connection.out.publish(outgoing_pair_, bytes);
+    }
+    connection.out.publish(bytes);
   }
 
   struct Read {
@@ -84,6 +88,7 @@ class Rail {
   Geometry geometry_;
   Meeting meeting_;
   BlockPool pool_;
+  SlotPair outgoing_pair_{};
   std::vector<Connection> connections_;  ///< By rising rank.
   std::vector<Connection*> active_;
   std::vector<Connection*> borrowers_;

@@ -26,6 +26,12 @@ struct alignas(kLine) Slot {
 };
 static_assert(sizeof(Slot) == kLine && std::atomic<std::uint32_t>::is_always_lock_free);
 
+/// A fragment that fills two slots, in one piece. It is quicker than a block, whose lines the reader still holds.
+struct alignas(8) SlotPair {
+  static constexpr std::size_t kCapacity = 2 * Slot::kCapacity;
+  std::array<std::array<std::byte, Slot::kCapacity>, 2> halves;
+};
+
 /// How many slots the reader is done with. The writer looks only when it runs short.
 struct alignas(kLine) Credit {
   std::atomic<std::uint32_t> consumed;
@@ -37,18 +43,27 @@ class RingWriter {
   RingWriter(Slot* slots, std::uint32_t count, const Credit* credit)
       : first_(slots), next_(slots), count_(count), credit_(credit) {}
 
-  /// The slot to fill, or null if the ring is full.
-  Slot* next() {
-    if (written_ - consumed_ == count_ && written_ - refresh() == count_) return nullptr;
-    return next_;
+  bool has_room(std::uint32_t slots) {
+    return written_ - consumed_ + slots <= count_ || written_ - refresh() + slots <= count_;
   }
+
+  /// The slot to fill.
+  Slot& next() const { return *next_; }
 
   void publish(std::uint32_t bytes) {
     next_->bytes = bytes;
     next_->stamp.store(++written_, std::memory_order_release);
-    if (++next_ == first_ + count_) next_ = first_;
+    next_ = after(next_);
     // Stores leave in order, so a burst would otherwise wait for each of its lines in turn.
     if (first_ + count_ - next_ > kAhead) __builtin_prefetch(next_ + kAhead, 1);
+  }
+
+  /// Fills and publishes two slots. The first one's stamp vouches for the data of both.
+  void publish(const SlotPair& pair, std::uint32_t bytes) {
+    after(next_)->data = pair.halves[1];
+    next_->data = pair.halves[0];
+    publish(bytes);
+    publish(0);
   }
 
   std::uint32_t refresh() { return consumed_ = credit_->consumed.load(std::memory_order_acquire); }
@@ -58,6 +73,8 @@ class RingWriter {
   bool has_consumed(std::uint32_t written) const { return written_ - written > written_ - consumed_; }
 
  private:
+  Slot* after(Slot* slot) const { return slot + 1 == first_ + count_ ? first_ : slot + 1; }
+
   Slot* first_ = nullptr;
   Slot* next_ = nullptr;
   std::uint32_t count_ = 0;
@@ -75,6 +92,13 @@ class RingReader {
   /// The oldest slot not yet consumed, or null.
   const Slot* peek() const { return next_->stamp.load(std::memory_order_acquire) == consumed_ + 1 ? next_ : nullptr; }
 
+  /// Consumes the first slot of a pair; the second remains to be.
+  void read(SlotPair& pair) {
+    pair.halves[0] = next_->data;
+    consume();
+    pair.halves[1] = next_->data;
+  }
+
   /// Worth it only within a burst.
   void fetch_ahead() const {
     for (const Slot* slot = next_ + 1; slot != end_ && slot - next_ < kAhead; ++slot) __builtin_prefetch(slot);
@@ -82,12 +106,14 @@ class RingReader {
 
   void consume() {
     ++consumed_;
-    if (++next_ == end_) next_ = first_;
+    next_ = after(next_);
   }
 
   void return_credit() { credit_->consumed.store(consumed_, std::memory_order_release); }
 
  private:
+  const Slot* after(const Slot* slot) const { return slot + 1 == end_ ? first_ : slot + 1; }
+
   const Slot* first_ = nullptr;
   const Slot* next_ = nullptr;
   const Slot* end_ = nullptr;
