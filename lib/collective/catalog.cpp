@@ -59,6 +59,16 @@ const char* objection_to(const Method& method, const Problem& problem) {
   return nullptr;
 }
 
+/// Whether a large allreduce would put more on a cable than it must. The model cannot be trusted with that: a slow
+/// cable may not have been measured, or may let a short burst through.
+bool wastes_cable(Algorithm algorithm, const Problem& problem) {
+  constexpr std::size_t kLarge = std::size_t{256} << 10;
+  if (problem.shape.collective != Collective::kAllreduce || problem.shape.bytes < kLarge) return false;
+  if (problem.shape.order == Order::kExact || problem.ignores_domains()) return false;
+  if (problem.machine.domains() == 1 || problem.machine.largest_domain() == 1) return false;
+  return algorithm != Algorithm::kHalving && algorithm != Algorithm::kHierarchical && algorithm != Algorithm::kBinomial;
+}
+
 /// Finds the value with that name, or says which names there are.
 template <typename Value>
 Value find_named(std::string_view name, const std::vector<Value>& values, std::string_view what) {
@@ -131,7 +141,9 @@ Algorithm choose(const Problem& problem, std::optional<Algorithm> forced) {
   std::erase_if(eligible, [](const Quote& quote) { return quote.objection != nullptr; });
   const auto wanted =
       std::ranges::find_if(eligible, [forced](const Quote& quote) { return quote.algorithm == forced; });
-  return (wanted != eligible.end() ? wanted : std::ranges::min_element(eligible, {}, &Quote::time))->algorithm;
+  if (wanted != eligible.end()) return wanted->algorithm;
+  std::erase_if(eligible, [&problem](const Quote& quote) { return wastes_cable(quote.algorithm, problem); });
+  return std::ranges::min_element(eligible, {}, &Quote::time)->algorithm;
 }
 
 Schedule make_schedule(Algorithm algorithm, const Problem& problem, int me) {
