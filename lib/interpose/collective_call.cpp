@@ -56,9 +56,19 @@ const collective::Reduction* CollectiveCall::reduction(MPI_Op op, MPI_Datatype t
   return &last.reduction;
 }
 
-const collective::Reduction* CollectiveCall::unusual_reduction(MPI_Op op, MPI_Datatype type) {
+void CollectiveCall::check_operation(MPI_Op op, MPI_Datatype type) {
+  require_reducing(op);
+  if (type == nullptr || type == MPI_DATATYPE_NULL) return;
+  if (runtime->scalars.operator_of(op) && runtime->scalars.type_of(type)) reduction(op, type);
+}
+
+void CollectiveCall::require_reducing(MPI_Op op) const {
   if (op == nullptr || op == MPI_OP_NULL) fail(comm(), MPI_ERR_OP, "the operation is MPI_OP_NULL");
   if (op == MPI_REPLACE || op == MPI_NO_OP) fail(comm(), MPI_ERR_OP, "the operation is for one-sided calls only");
+}
+
+const collective::Reduction* CollectiveCall::unusual_reduction(MPI_Op op, MPI_Datatype type) {
+  require_reducing(op);
   if (runtime->scalars.operator_of(op)) {
     // Hosts allow more than the standard does, such as sums of MPI_BYTE, and programs count on it.
     if (runtime->host_reduces(op, type)) return nullptr;

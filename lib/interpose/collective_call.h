@@ -11,6 +11,11 @@
 
 namespace fairlead::interpose {
 
+/// Some of the host's collectives crash on a null one.
+inline void require_communicator(MPI_Comm comm) {
+  if (comm == nullptr || comm == MPI_COMM_NULL) fail(nullptr, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
+}
+
 /// One collective call on a communicator that Fairlead owns, blocking or not. The lock is held while it is made, and
 /// while it is destroyed.
 class CollectiveCall final : public host::Task {
@@ -51,14 +56,14 @@ class CollectiveCall final : public host::Task {
     return buffer(data, count, type, blocks);
   }
 
-  /// For a `v` form, whose displacements count elements.
-  Blocks blocks(const void* data, const int* counts, const int* displacements, MPI_Datatype type,
-                std::size_t blocks) const {
+  /// For a `v` form, whose displacements count elements. In a neighbourhood, `peers` has one for each block.
+  Blocks blocks(const void* data, const int* counts, const int* displacements, MPI_Datatype type, std::size_t blocks,
+                std::span<const int> peers = {}) const {
     require_lists(blocks, counts, displacements);
     Blocks all;
     for (std::size_t i = 0; i < blocks; ++i) {
       const std::ptrdiff_t extent = counts[i] > 0 ? runtime->datatypes.layout_of(type, comm()).extent() : 0;
-      all.push_back(buffer(at(data, extent * displacements[i]), counts[i], type));
+      all.push_back(buffer(at(data, extent * displacements[i]), counts[i], type, copies(peers, i)));
     }
     return all;
   }
@@ -66,11 +71,13 @@ class CollectiveCall final : public host::Task {
   /// For a `w` form, whose displacements count bytes.
   template <typename Displacement>
   Blocks blocks(const void* data, const int* counts, const Displacement* displacements, const MPI_Datatype* types,
-                std::size_t blocks) const {
+                std::size_t blocks, std::span<const int> peers = {}) const {
     require_lists(blocks, counts, displacements);
     if (blocks != 0) require(types, "types", comm());
     Blocks all;
-    for (std::size_t i = 0; i < blocks; ++i) all.push_back(buffer(at(data, displacements[i]), counts[i], types[i]));
+    for (std::size_t i = 0; i < blocks; ++i) {
+      all.push_back(buffer(at(data, displacements[i]), counts[i], types[i], copies(peers, i)));
+    }
     return all;
   }
 
@@ -79,6 +86,8 @@ class CollectiveCall final : public host::Task {
 
   /// Null if the reduction is left to the host. Every member comes to the same answer.
   const collective::Reduction* reduction(MPI_Op op, MPI_Datatype type);
+  /// For a reduction of no data, whose datatype may be empty or null.
+  void check_operation(MPI_Op op, MPI_Datatype type);
 
   collective::Run run;
 
@@ -94,12 +103,18 @@ class CollectiveCall final : public host::Task {
     return data == MPI_IN_PLACE ? data : displaced(static_cast<const std::byte*>(data), offset);
   }
 
+  /// The block of a missing neighbour is never touched, so it may lie anywhere.
+  static std::size_t copies(std::span<const int> peers, std::size_t block) {
+    return peers.empty() || peers[block] != collective::Neighbors::kNobody ? 1 : 0;
+  }
+
   void require_lists(std::size_t blocks, const void* counts, const void* displacements) const {
     if (blocks == 0) return;
     require(counts, "counts", comm(), MPI_ERR_COUNT);
     require(displacements, "displacements", comm());
   }
 
+  void require_reducing(MPI_Op op) const;
   const collective::Reduction* unusual_reduction(MPI_Op op, MPI_Datatype type);
 
   Communicator& on_;

@@ -1,5 +1,8 @@
 // The collectives that only move data.
 
+#include <algorithm>
+#include <span>
+
 #include "interpose/collective_call.h"
 
 namespace fairlead::interpose {
@@ -10,6 +13,11 @@ using Blocks = CollectiveCall::Blocks;
 collective::Collectives& collectives() { return runtime->collectives; }
 
 collective::Blocks view(const Blocks& blocks) { return {blocks.data(), blocks.size()}; }
+
+/// A buffer that only missing neighbours would use is never touched, so it may lie anywhere.
+std::size_t if_any_exists(std::span<const int> peers, std::size_t blocks) {
+  return std::ranges::all_of(peers, [](int peer) { return peer == collective::Neighbors::kNobody; }) ? 0 : blocks;
+}
 
 /// The one block that every rank has in a gather or scatter. Only the root may leave it in place.
 collective::OrInPlace own_block(const CollectiveCall& call, bool is_root, const void* data, int count,
@@ -31,8 +39,10 @@ template <typename Displacement, typename Types>
 bool exchange_with_neighbors(CollectiveCall& call, const void* out, const int* out_counts,
                              const Displacement* out_places, Types out_types, void* in, const int* in_counts,
                              const Displacement* in_places, Types in_types) {
-  const Blocks inputs = call.blocks(out, out_counts, out_places, out_types, call.neighbors().destinations.size());
-  const Blocks outputs = call.blocks(in, in_counts, in_places, in_types, call.neighbors().sources.size());
+  const collective::Neighbors& neighbors = call.neighbors();
+  const Blocks inputs =
+      call.blocks(out, out_counts, out_places, out_types, neighbors.destinations.size(), neighbors.destinations);
+  const Blocks outputs = call.blocks(in, in_counts, in_places, in_types, neighbors.sources.size(), neighbors.sources);
   collectives().neighbor_alltoallv(call.run, call.team(), view(inputs), view(outputs));
   return true;
 }
@@ -121,8 +131,8 @@ bool begin::Alltoallw(CollectiveCall& call, const void* out, const int* out_coun
 bool begin::Neighbor_allgather(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
                                int in_count, MPI_Datatype in_type, MPI_Comm) {
   const collective::Neighbors& neighbors = call.neighbors();
-  const Buffer input = call.buffer(out, out_count, out_type, neighbors.destinations.empty() ? 0 : 1);
-  const Buffer output = call.buffer(in, in_count, in_type, neighbors.sources.size());
+  const Buffer input = call.buffer(out, out_count, out_type, if_any_exists(neighbors.destinations, 1));
+  const Buffer output = call.buffer(in, in_count, in_type, if_any_exists(neighbors.sources, neighbors.sources.size()));
   collectives().neighbor_allgather(call.run, call.team(), input, output);
   return true;
 }
@@ -130,8 +140,8 @@ bool begin::Neighbor_allgather(CollectiveCall& call, const void* out, int out_co
 bool begin::Neighbor_allgatherv(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
                                 const int* in_counts, const int* in_places, MPI_Datatype in_type, MPI_Comm) {
   const collective::Neighbors& neighbors = call.neighbors();
-  const Buffer input = call.buffer(out, out_count, out_type, neighbors.destinations.empty() ? 0 : 1);
-  const Blocks outputs = call.blocks(in, in_counts, in_places, in_type, neighbors.sources.size());
+  const Buffer input = call.buffer(out, out_count, out_type, if_any_exists(neighbors.destinations, 1));
+  const Blocks outputs = call.blocks(in, in_counts, in_places, in_type, neighbors.sources.size(), neighbors.sources);
   collectives().neighbor_allgatherv(call.run, call.team(), input, view(outputs));
   return true;
 }
@@ -139,8 +149,9 @@ bool begin::Neighbor_allgatherv(CollectiveCall& call, const void* out, int out_c
 bool begin::Neighbor_alltoall(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
                               int in_count, MPI_Datatype in_type, MPI_Comm) {
   const collective::Neighbors& neighbors = call.neighbors();
-  const Buffer input = call.buffer(out, out_count, out_type, neighbors.destinations.size());
-  const Buffer output = call.buffer(in, in_count, in_type, neighbors.sources.size());
+  const Buffer input =
+      call.buffer(out, out_count, out_type, if_any_exists(neighbors.destinations, neighbors.destinations.size()));
+  const Buffer output = call.buffer(in, in_count, in_type, if_any_exists(neighbors.sources, neighbors.sources.size()));
   collectives().neighbor_alltoall(call.run, call.team(), input, output);
   return true;
 }

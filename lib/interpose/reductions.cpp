@@ -16,7 +16,7 @@ template <typename Start>
 [[gnu::always_inline]] inline bool reduce(CollectiveCall& call, std::size_t bytes, MPI_Op op, MPI_Datatype type,
                                           const Start& start) {
   if (bytes == 0) {
-    if (op == nullptr || op == MPI_OP_NULL) fail(call.comm(), MPI_ERR_OP, "the operation is MPI_OP_NULL");
+    call.check_operation(op, type);
     call.run.done = true;
     return true;
   }

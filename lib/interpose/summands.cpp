@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "datatype/exact_sum.h"
+#include "interpose/collective_call.h"
 #include "interpose/dispatch.h"
-#include "interpose/own.h"
 
 // After host/api.h, which has to be the one to include mpi.h.
 #include "fairlead.h"
@@ -12,7 +12,7 @@ namespace fairlead::interpose {
 namespace {
 
 int sum_summands(const double* values, std::int64_t count, double* sum, MPI_Comm comm) {
-  if (comm == nullptr || comm == MPI_COMM_NULL) fail(nullptr, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
+  require_communicator(comm);
   if (count < 0) fail(comm, MPI_ERR_COUNT, "the count is ", count);
   if (count != 0) require(values, "values", comm, MPI_ERR_BUFFER);
   require(sum, "sum", comm);

@@ -59,6 +59,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
         return MPI_SUCCESS;
       }
     }
+    require_communicator(pick<kArguments - 1>(arguments...));
     return fenced<kArguments - 1>(arguments...);
   }
 
@@ -76,6 +77,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
         return MPI_SUCCESS;
       }
     }
+    require_communicator(pick<kArguments - 2>(arguments...));
     return (api.*kInHost)(arguments...);
   }
 
