@@ -133,6 +133,7 @@ void Job::end(std::vector<CallTime> calls) {
   if (runtime_) {
     drain();
     record.traffic = runtime_->engine.traffic();
+    record.collectives = runtime_->collective_calls();
     record.decisions = runtime_->engine.router().decisions();
     remove_progress_hook();
     runtime = nullptr;

@@ -36,6 +36,14 @@ bool Runtime::host_reduces(MPI_Op op, MPI_Datatype type) const {
   return api.Allreduce(MPI_IN_PLACE, &nothing, 0, type, op, alone_.comm()) == MPI_SUCCESS;
 }
 
+std::vector<CollectiveCalls> Runtime::collective_calls() const {
+  std::vector<CollectiveCalls> all;
+  for (const auto& [kind, algorithm, calls] : collectives.tallies()) {
+    all.push_back({std::string(name_of(kind)), std::string(name_of(algorithm)), calls});
+  }
+  return all;
+}
+
 void Runtime::fence(collective::Team& team) {
   collective::Run run;
   collectives.barrier(run, team);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "base/backoff.h"
 #include "base/lock.h"
@@ -17,6 +18,7 @@
 #include "host/host_pipe.h"
 #include "host/requests.h"
 #include "host/scalars.h"
+#include "select/observer.h"
 
 namespace fairlead::host {
 
@@ -70,6 +72,8 @@ struct Runtime {
 
   /// Whether the host takes this predefined operation on this datatype.
   bool host_reduces(MPI_Op op, MPI_Datatype type) const;
+
+  std::vector<CollectiveCalls> collective_calls() const;
 
   /// A solver repeats one reduction, of a predefined operation and type.
   struct LastReduction {

@@ -27,6 +27,13 @@ struct CallTime {
   Seconds time{};
 };
 
+/// How often one rank ran a collective by one algorithm.
+struct CollectiveCalls {
+  std::string collective;
+  std::string algorithm;
+  std::uint64_t calls = 0;
+};
+
 /// A route table, and what it was chosen from.
 struct Decision {
   Situation situation;
@@ -42,6 +49,7 @@ struct RankRecord {
   std::vector<Traffic> traffic;
   std::vector<CallTime> calls;
   std::vector<Decision> decisions;
+  std::vector<CollectiveCalls> collectives;
 };
 
 struct JobRecord {

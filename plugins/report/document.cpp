@@ -82,14 +82,20 @@ class Totals {
     for (const Json& traffic : summary.at("traffic")) add_route(traffic, figures);
     for (const Json& call : summary.at("calls")) add_call(call, figures);
     for (const Json& decision : summary.at("decisions")) add_decision(decision, rank);
+    for (const Json& calls : summary.at("collectives")) add_collective(calls);
     ranks_.push_back(std::move(figures));
   }
 
   Json take() {
     Json routes = Json::array();
     for (auto& [name, route] : routes_) routes.push_back(std::move(route));
-    return {{"transports", std::move(transports_)}, {"self", std::move(self_)},   {"routes", std::move(routes)},
-            {"calls", std::move(calls_)},           {"ranks", std::move(ranks_)}, {"decisions", std::move(decisions_)}};
+    return {{"transports", std::move(transports_)},
+            {"self", std::move(self_)},
+            {"routes", std::move(routes)},
+            {"calls", std::move(calls_)},
+            {"ranks", std::move(ranks_)},
+            {"decisions", std::move(decisions_)},
+            {"collectives", std::move(collectives_)}};
   }
 
  private:
@@ -116,6 +122,11 @@ class Totals {
     figures["mpi_seconds"] = figures["mpi_seconds"].get<double>() + seconds;
   }
 
+  void add_collective(const Json& calls) {
+    Json& total = collectives_[calls.at("collective").get<std::string>()][calls.at("algorithm").get<std::string>()];
+    total = (total.is_null() ? 0 : total.get<std::uint64_t>()) + calls.at("calls").get<std::uint64_t>();
+  }
+
   void add_decision(const Json& decision, std::size_t rank) {
     const auto [place, is_new] = decision_places_.try_emplace(text_of(decision), decisions_.size());
     if (is_new) decisions_.push_back(decision);
@@ -126,6 +137,7 @@ class Totals {
   Json transports_ = Json::object();
   Json self_ = no_traffic();
   Json calls_ = Json::object();
+  Json collectives_ = Json::object();
   Json ranks_ = Json::array();
   Json decisions_ = Json::array();
   std::map<std::string, Json> routes_;
@@ -138,6 +150,7 @@ std::string summarize(const RankRecord& record) {
   Json summary = {{"seconds", record.elapsed.count()},
                   {"traffic", Json::array()},
                   {"calls", Json::array()},
+                  {"collectives", Json::array()},
                   {"decisions", Json::array()}};
   for (const Traffic& traffic : record.traffic) {
     if (traffic.messages == 0 && traffic.bytes == 0) continue;
@@ -148,6 +161,9 @@ std::string summarize(const RankRecord& record) {
   for (const CallTime& call : record.calls) {
     if (call.calls == 0) continue;
     summary["calls"].push_back({{"function", call.function}, {"calls", call.calls}, {"seconds", call.time.count()}});
+  }
+  for (const auto& [collective, algorithm, calls] : record.collectives) {
+    summary["collectives"].push_back({{"collective", collective}, {"algorithm", algorithm}, {"calls", calls}});
   }
   for (const Decision& decision : record.decisions) summary["decisions"].push_back(describe(decision));
   return text_of(summary);
