@@ -1,3 +1,10 @@
+# Plain MPI programs, built as the tests' are. docs/collectives.md says how to run them.
+if is_variable('host_mpi_dep') and not get_option('benchmarks').disabled()
+  executable('allreduce_bench', 'allreduce_bench.c', dependencies: host_mpi_dep)
+  executable('summands_bench', 'summands_bench.c', link_with: libfairlead,
+             dependencies: [host_mpi_dep, public_dep, cpp.find_library('m')])
+endif
+
 benchmark_dep = dependency('benchmark', include_type: 'system', required: get_option('benchmarks'))
 if not benchmark_dep.found()
   subdir_done()
