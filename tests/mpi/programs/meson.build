@@ -26,6 +26,7 @@ mpi_programs = [
   'spawn',
   'threads',
   'truncation',
+  'user_operations',
 ]
 
 host_compile_args = ['-D_GNU_SOURCE', '-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX']
@@ -49,6 +50,15 @@ foreach name : mpi_programs
   executable(name, name + '.c', link_with: harness, dependencies: host_mpi_dep, export_dynamic: true,
              override_options: ['optimization=1'])
 endforeach
+collective_sources = []
+foreach name : ['blocks', 'draws', 'elements', 'errors', 'movements', 'reductions', 'sums']
+  collective_sources += 'collectives' / name + '.c'
+endforeach
+executable('all_collectives', collective_sources, link_with: harness, dependencies: host_mpi_dep,
+           override_options: ['optimization=1'])
+# The callers of fairlead.h link the library too.
+executable('summands', 'summands.c', link_with: [harness, libfairlead], dependencies: [host_mpi_dep, public_dep],
+           override_options: ['optimization=1'])
 executable('from_cxx', 'from_cxx.cpp', dependencies: host_mpi_dep, override_options: test_options)
 shared_module('profiler', 'profiler.c', dependencies: host_mpi_dep)
 
@@ -60,6 +70,9 @@ if mpifort.found() and run_command(mpifort, '--version', check: false).returncod
     custom_target(input: 'from_fortran.F90', output: 'from_fortran_' + binding, build_by_default: true,
                   command: [mpifort, '-D' + binding.to_upper(), '-frecursive', flags, '@INPUT@', '-o', '@OUTPUT@'])
   endforeach
+  custom_target(input: [meson.project_source_root() / 'include/fairlead.f90', 'summands.f90', libfairlead],
+                output: 'summands_in_fortran', build_by_default: true,
+                command: [mpifort, '-J', '@OUTDIR@', '@INPUT@', '-o', '@OUTPUT@'])
 endif
 
 mpich = find_program('mpicc.mpich', required: false)
