@@ -129,7 +129,7 @@ void Receiver::discard(Peer& peer, Arrival& arrival) {
   }
   unexpected_bytes_ -= arrival.charge;
   arrivals_.give_back(arrival);
-  if (throttled_.empty() || unexpected_bytes_ > budget_ / 2) return;
+  if (throttled_.empty() || unexpected_bytes_ > budget_) return;
   for (Peer* held : throttled_) set_throttle(*held, false);
   throttled_.clear();
 }

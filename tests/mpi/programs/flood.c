@@ -51,3 +51,25 @@ FAIRLEAD_CASE(sends_are_buffered_again_once_the_flood_is_over) {
   expect_pattern(BYTES, 2, previous, 1, WORLD);
   expect_pattern(BYTES, 1, previous, 0, WORLD);
 }
+
+enum { PAST_THE_BUDGET = 200 };
+
+FAIRLEAD_CASE(sends_are_buffered_again_while_most_of_the_budget_is_taken) {
+  static MPI_Request sends[PAST_THE_BUDGET];
+  const unsigned char* out = patterned(BYTES, 1);
+  const int kept = 100;
+  if (rank == 1) {
+    for (int i = 0; i < PAST_THE_BUDGET; ++i) MPI_Isend(out, BYTES, MPI_BYTE, 0, i < kept ? 2 : 0, WORLD, &sends[i]);
+    send_pattern(0, 0, 0, LAST, WORLD);
+    expect_pattern(0, 0, 0, LAST, WORLD);
+    send_pattern(BYTES, 1, 0, 2, WORLD);
+    send_pattern(0, 0, 0, LAST, WORLD);
+    MPI_Waitall(PAST_THE_BUDGET, sends, MPI_STATUSES_IGNORE);
+  } else if (rank == 0) {
+    expect_pattern(0, 0, 1, LAST, WORLD);
+    for (int i = kept; i < PAST_THE_BUDGET; ++i) expect_pattern(BYTES, 1, 1, 0, WORLD);
+    send_pattern(0, 0, 1, LAST, WORLD);
+    expect_pattern(0, 0, 1, LAST, WORLD);
+    for (int i = 0; i <= kept; ++i) expect_pattern(BYTES, 1, 1, 2, WORLD);
+  }
+}
