@@ -1,14 +1,24 @@
 #include "interpose/transfers.h"
 
+#include "base/clock.h"
+
 namespace fairlead::interpose {
 
 void send_buffered(Communicator& on, int peer, const Envelope& envelope, const Buffer& buffer) {
   host::BufferedSends& buffered = runtime->buffered;
-  while (buffer.bytes > buffered.room() && runtime->progress(true)) {
+  const host::CommunicatorRef communicator = &on;
+  const LayoutRef layout = buffer.layout;
+  if (buffer.bytes > buffered.room()) {
+    // An earlier message may have been received, with word of that still on its way.
+    constexpr Seconds kPatience{1};
+    const Clock::time_point start = Clock::now();
+    runtime->wait_until(
+        [&] { return buffer.bytes <= buffered.room() || buffered.is_empty() || since(start) > kPatience; });
   }
   if (buffer.bytes > buffered.room()) {
-    fail(on.errors.comm, MPI_ERR_BUFFER, "the message has ", buffer.bytes,
-         " bytes, and the attached buffer has room for ", buffered.room());
+    throw host::Failure{
+        on.errors, MPI_ERR_BUFFER,
+        concat("the message has ", buffer.bytes, " bytes, and the attached buffer has room for ", buffered.room())};
   }
   buffered.send(peer, envelope, runtime->copy_of(buffer), buffer.bytes);
 }

@@ -29,3 +29,14 @@ FAIRLEAD_CASE(sends_of_8_kib_to_self_return_before_their_receives) {
 }
 
 NAMED_CASE(sends_of_64_kib_between_hosts_return_before_their_receives) { all_send_before_any_receives(64 * KIB, 50); }
+
+FAIRLEAD_CASE(a_buffered_send_waits_for_room_that_is_about_to_be_free) {
+  void* buffer;
+  int bytes;
+  if (rank == 0) {
+    MPI_Buffer_attach(blank(LARGE + MPI_BSEND_OVERHEAD), LARGE + MPI_BSEND_OVERHEAD);
+    for (int i = 0; i < 10; ++i) MPI_Bsend(patterned(LARGE, i), LARGE, MPI_BYTE, 1, 0, WORLD);
+    MPI_Buffer_detach(&buffer, &bytes);
+  }
+  for (int i = 0; rank == 1 && i < 10; ++i) expect_pattern(LARGE, i, 0, 0, WORLD);
+}
