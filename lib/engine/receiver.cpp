@@ -52,6 +52,7 @@ bool Receiver::on_data(Peer& peer, const wire::DataHeader& header, Bytes data) {
     land(receive, header.offset, data);
     if (receive.moved == receive.expected) {
       peer.receiving.erase(found);
+      if (header.lead.synchronous()) sender_.tell(peer, Kind::kMatched, receive.number, receive.expected);
       stager_.finish(receive);
     }
     return true;

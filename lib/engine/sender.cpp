@@ -13,6 +13,12 @@ Peer::Control request_to_cancel(const Send& send) {
   return {{{Kind::kCancel, send.number}, send.envelope}, send.route.rail};
 }
 
+/// The pipe may hold fragments back until this rank's next MPI call, which can be hours away. So a granted send over it
+/// marks its data synchronous, and ends only when the receiver has it all.
+bool needs_receipt(const Send& send, const Rails& rails) {
+  return send.phase == Phase::kStreaming && rails[send.route.rail].pipe.has_value();
+}
+
 }  // namespace
 
 void Sender::start(Peer& peer, Send& send, const Route* route) {
@@ -74,7 +80,12 @@ bool Sender::pump_streams(Peer& peer, Peer::Lane& lane) {
     auto& send = static_cast<Send&>(lane.streams.front());
     if (!stager_.make_readable(send) || !push_data(peer, send)) return false;
     lane.streams.pop_front();
-    finish(send);
+    if (needs_receipt(send, rails_)) {
+      send.phase = Phase::kAwaiting;
+      peer.awaiting.insert(send);
+    } else {
+      finish(send);
+    }
   }
   return true;
 }
@@ -123,7 +134,7 @@ bool Sender::offer(Peer& peer, Send& send) {
 bool Sender::push_data(Peer& peer, Send& send) {
   while (send.moved < send.wanted) {
     const std::size_t bytes = std::min<std::size_t>(send.wanted - send.moved, send.route.fragment_bytes);
-    const wire::DataHeader header{{Kind::kData, send.number}, send.moved};
+    const wire::DataHeader header{{Kind::kData, send.number, needs_receipt(send, rails_)}, send.moved};
     if (!emit(peer, send.route.rail, header, send.buffer, send.moved, bytes)) return false;
     send.moved += bytes;
   }

@@ -33,7 +33,7 @@ class Lead {
 
   Kind kind() const { return static_cast<Kind>(word_ & (kSynchronous - 1)); }
   std::uint64_t number() const { return word_ >> 8; }
-  /// The sender of this inline or eager message waits for kMatched.
+  /// The sender waits for kMatched: once this inline or eager message has matched, or once all this data has come.
   bool synchronous() const { return (word_ & kSynchronous) != 0; }
 
  private:

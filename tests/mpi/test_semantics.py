@@ -52,6 +52,13 @@ def test_buffering(mpi, routes):
     mpi.run("buffering", env=ROUTES[routes]).succeeded().took(routes)
 
 
+@pytest.mark.parametrize("route", ["mpi/copy", "mpi/read", "shm/copy"])
+def test_a_large_send_needs_no_later_call(mpi, route):
+    """Without single copies, the host moves a large message only while its sender calls it."""
+    env, host = {"FAIRLEAD_RULES": f"size>=1MiB -> {route}"}, {"btl_vader_single_copy_mechanism": "none"}
+    mpi.run("buffering", "a_large_send_needs_no_later_call", env=env, host=host).succeeded()
+
+
 @pytest.mark.parametrize("program", ["bad_arguments", "churn", "single_thread"])
 def test_on_default_routes(mpi, program):
     mpi.run(program).succeeded().took("default")

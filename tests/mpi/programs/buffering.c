@@ -1,4 +1,7 @@
 // Programs that wrongly count on MPI_Send not blocking. Two ranks or more.
+#include <stdio.h>
+#include <unistd.h>
+
 #include "harness.h"
 
 static void all_send_before_any_receives(int bytes, int messages) {
@@ -39,4 +42,16 @@ FAIRLEAD_CASE(a_buffered_send_waits_for_room_that_is_about_to_be_free) {
     MPI_Buffer_detach(&buffer, &bytes);
   }
   for (int i = 0; rank == 1 && i < 10; ++i) expect_pattern(LARGE, i, 0, 0, WORLD);
+}
+
+// The sender learns through a file that its message has come.
+NAMED_CASE(a_large_send_needs_no_later_call) {
+  if (rank == 0) {
+    send_pattern(LARGE, 1, 1, 0, WORLD);
+    while (unlink("received") != 0) sleep_ms(1);
+  } else if (rank == 1) {
+    expect_pattern(LARGE, 1, 0, 0, WORLD);
+    FILE* sign = fopen("received", "w");
+    CHECK(sign != NULL && fclose(sign) == 0);
+  }
 }
