@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "base/handle_map.h"
 #include "collective/team.h"
@@ -12,6 +13,8 @@
 #include "host/failure.h"
 
 namespace fairlead::host {
+
+class Task;
 
 /// Who takes part in the collective calls of a communicator, window or file. Both groups of an intercommunicator do.
 struct Membership {
@@ -36,6 +39,7 @@ struct Communicator : boost::intrusive_ref_counter<Communicator, boost::thread_u
   ErrorTarget errors;
   collective::Team team;
   collective::Team housekeeping;
+  std::vector<Task*> duplications;  ///< Its calls of MPI_Comm_idup that have not ended, oldest first.
 };
 
 using CommunicatorRef = boost::intrusive_ptr<Communicator>;

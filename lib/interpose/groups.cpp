@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace fairlead::interpose {
 namespace {
@@ -60,21 +61,23 @@ int release(Handle* handle, int (*free_in_host)(Handle*)) {
 class Duplication final : public host::Task {
  public:
   Duplication(Communicator& original, MPI_Comm made, MPI_Request in_host)
-      : membership_(original), made_(made), in_host_(in_host), id_(runtime->communicators.fresh_id()) {
+      : original_(original), made_(made), in_host_(in_host), id_(runtime->communicators.fresh_id()) {
+    original.duplications.push_back(this);
     runtime->collectives.bcast(run_, original.housekeeping, Buffer::of(&id_, sizeof id_), 0);
   }
 
   bool test() override {
     if (host_done_ == 0) host::check(api.Test(&in_host_, &host_done_, MPI_STATUS_IGNORE), "duplicate a communicator");
     if (!adopted_ && host_done_ != 0 && run_.done) {
-      runtime->communicators.add(made_, membership_, id_);
+      runtime->communicators.add(made_, original_, id_);
+      std::erase(original_.duplications, this);
       adopted_ = true;
     }
     return adopted_;
   }
 
  private:
-  Membership membership_;
+  Communicator& original_;  ///< The request keeps it alive.
   MPI_Comm made_;
   MPI_Request in_host_;
   std::uint64_t id_;
@@ -83,11 +86,22 @@ class Duplication final : public host::Task {
   bool adopted_ = false;
 };
 
+// Open MPI's MPI_Comm_idup starts collectives on the original as it progresses. A fence leaves each member at another
+// stage of that, where they would cross with those of the host's next call. Every member has started them by now.
+void fence_for_host(Communicator& on) {
+  runtime->fence(on.housekeeping);
+  runtime->wait_until([&] {
+    while (!on.duplications.empty() && on.duplications.front()->test()) {
+    }
+    return on.duplications.empty();
+  });
+}
+
 }  // namespace
 
 void fence(const void* handle) {
   const Guard guard;
-  if (Communicator* known = runtime->communicators.known(handle)) runtime->fence(known->housekeeping);
+  if (Communicator* known = runtime->communicators.known(handle)) fence_for_host(*known);
 }
 
 void adopt(MPI_Comm made, MPI_Comm original) {
@@ -112,7 +126,7 @@ std::uint64_t fence_with_id(MPI_Comm parent) {
   collective::Run run;
   runtime->collectives.bcast(run, known->housekeeping, Buffer::of(&id, sizeof id), 0);
   runtime->wait_until([&] { return run.done; });
-  runtime->fence(known->housekeeping);
+  fence_for_host(*known);
   return id;
 }
 

@@ -100,3 +100,17 @@ CASE(ranks_that_made_different_numbers_of_communicators_agree) {
   CHECK_COMM(MPI_Comm_split(WORLD, 0, -rank, &comm));
   for (int i = 0; i < 3 * rank; ++i) MPI_Comm_free(&own[i]);
 }
+
+FAIRLEAD_CASE(blocking_calls_overlap_an_idup) {
+  for (int round = 0; round < 50; ++round) {
+    MPI_Comm first, second;
+    MPI_Request request;
+    MPI_Comm_idup(WORLD, &first, &request);
+    if (rank == round % ranks) sleep_ms(1);
+    if (round % 2 == 0) MPI_Comm_dup(WORLD, &second);
+    if (round % 2 == 1) MPI_Comm_split(WORLD, 0, 0, &second);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&first);
+    CHECK_EQ(MPI_Comm_free(&second), MPI_SUCCESS);
+  }
+}
