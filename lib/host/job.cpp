@@ -148,6 +148,7 @@ void Job::publish(const RankRecord& record) {
   if (record.rank != 0) return;
   Settings settings = agreed_.settings;
   if (!observer.table) return warn(concat("cannot write the report ", settings.report, ": ", observer.problem));
+  if (!observer.problem.empty()) warn(concat(observer.problem, "; using ", observer.path));
   // A spawned job has its parent's settings, and must not replace its parent's report.
   if (spawned_ && !settings.report.starts_with("/dev/")) {
     settings.report += concat(".spawned-", getpid());

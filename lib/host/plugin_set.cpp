@@ -26,6 +26,11 @@ bool contains(const Names& names, std::string_view wanted) {
   return std::ranges::any_of(names, [&](const Name& name) { return name.data() == wanted; });
 }
 
+template <typename Table>
+void note_files_passed_over(const Loaded<Table>& loaded, std::vector<std::string>& warnings) {
+  if (loaded.table && !loaded.problem.empty()) warnings.push_back(concat(loaded.problem, "; using ", loaded.path));
+}
+
 }  // namespace
 
 PluginSet::PluginSet(const JobSettings& job, const Circle& node, const std::vector<std::int32_t>& node_members) {
@@ -42,6 +47,7 @@ void PluginSet::load_transports(const JobSettings& job, bool alone_on_node) {
   for (const std::string& name : job.loader.names(FAIRLEAD_PLUGIN_TRANSPORT)) {
     if (!filter.allows(name)) continue;
     const Loaded<fairlead_transport> loaded = job.loader.load_transport(name);
+    note_files_passed_over(loaded, warnings_);
     if (!loaded.table) {
       warnings_.push_back(concat("going without ", name, ": ", loaded.problem));
       continue;
@@ -84,6 +90,7 @@ void PluginSet::find_node_members(const Circle& node, const std::vector<std::int
 void PluginSet::load_memory(const Loader& loader) {
   for (const std::string& name : loader.names(FAIRLEAD_PLUGIN_MEMORY)) {
     const Loaded<fairlead_memory> loaded = loader.load_memory(name);
+    note_files_passed_over(loaded, warnings_);
     if (loaded.table && !memory_) {
       memory_ = loaded.table;
     } else {
@@ -107,6 +114,7 @@ void PluginSet::load_selector(const JobSettings& job) {
   }
 
   const auto loaded = job.loader.load_private<SelectorTable>(FAIRLEAD_PLUGIN_SELECTOR, settings.selector);
+  note_files_passed_over(loaded, warnings_);
   const std::string missing = concat("cannot load the selector `", settings.selector, "`: ", loaded.problem);
   const bool is_default = settings.rules.empty() && job.raw.text("FAIRLEAD_SELECTOR") == std::string_view("auto");
   if (is_default && job.world.any(!loaded.table)) {

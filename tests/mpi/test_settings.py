@@ -45,6 +45,15 @@ def test_transports_are_chosen_in_any_case_and_spacing(mpi, value, transport):
     mpi.run("ring", env={"FAIRLEAD_TRANSPORTS": value}).succeeded().carried_by(transport)
 
 
+def test_each_broken_plugin_in_front_of_a_good_one_gets_one_warning(mpi):
+    files = ["transport-shm.so", "selector-cost.so", "observer-report.so"]
+    for file in files:
+        (mpi.folder / file).write_text("not a plugin")
+    job = mpi.run("ring", env={"FAIRLEAD_PLUGIN_PATH": mpi.folder}).finished().took("default")
+    for file in files:
+        job.said(str(mpi.folder / file), "using", times=1)
+
+
 def test_an_unknown_setting_gets_one_warning_with_the_nearest_name(mpi):
     job = mpi.run("ring", ranks=3, env={"FAIRLEAD_TRANSPORT": "mpi"}).finished().took("default")
     job.said(times=1).said("FAIRLEAD_TRANSPORTS")
