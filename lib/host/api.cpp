@@ -14,7 +14,7 @@ namespace fairlead::host {
 namespace {
 
 void* library = nullptr;
-std::string library_path;
+std::string_view library_path;  // It has no destructor, as MPI may be called from those of other libraries.
 
 std::vector<std::string> loaded_objects() {
   std::vector<std::string> paths;
