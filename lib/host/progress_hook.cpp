@@ -17,7 +17,7 @@ int move_engine() noexcept {
   if (current == nullptr) return 0;
   const std::unique_lock guard(current->lock, std::try_to_lock);
   if (!guard || current->pipe.is_in_host()) return 0;
-  // The host skips Fairlead's shutdown if one of the program's own attribute destructors fails before it.
+  // The host skips Fairlead's shutdown if an attribute destructor that was made in Fortran fails before it.
   int finalized = 0;
   api.Finalized(&finalized);
   return finalized == 0 && current->progress() ? 1 : 0;

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <atomic>
-#include <boost/preprocessor/repetition/enum.hpp>
+#include <boost/preprocessor/repetition/enum_trailing.hpp>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,7 +26,7 @@ constexpr const char* name_of(Function function) { return kFunctionNames[static_
 
 using Word = std::uintptr_t;
 #define FAIRLEAD_WORD(z, index, data) Word
-#define FAIRLEAD_WORDS(count) BOOST_PP_ENUM(count, FAIRLEAD_WORD, ~)
+#define FAIRLEAD_AND_WORDS(count) BOOST_PP_ENUM_TRAILING(count, FAIRLEAD_WORD, ~)
 
 using Target = void (*)();
 using Table = std::array<Target, kFunctionCount>;

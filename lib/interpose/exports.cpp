@@ -23,7 +23,7 @@ Word first_call(Words... words) {
 }
 
 std::array<std::atomic<Target>, kFunctionCount> targets = {
-#define EXPORTED(name, arguments) reinterpret_cast<Target>(&first_call<Function::name, FAIRLEAD_WORDS(arguments)>),
+#define EXPORTED(name, arguments) reinterpret_cast<Target>(&first_call<Function::name FAIRLEAD_AND_WORDS(arguments)>),
 #include "host/functions.def"
 };
 

@@ -1,5 +1,6 @@
 exports = meson.current_source_dir() / 'exports.map'
 libfairlead = shared_library('fairlead',
+  'attributes.cpp',
   'blocking.cpp',
   'collective_call.cpp',
   'completion.cpp',

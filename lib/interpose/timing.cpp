@@ -28,7 +28,7 @@ Word time_call(Words... words) {
 Table timed(const Table& inner) {
   inner_table = inner;
   return {
-#define EXPORTED(name, arguments) reinterpret_cast<Target>(&time_call<Function::name, FAIRLEAD_WORDS(arguments)>),
+#define EXPORTED(name, arguments) reinterpret_cast<Target>(&time_call<Function::name FAIRLEAD_AND_WORDS(arguments)>),
 #include "host/functions.def"
   };
 }

@@ -84,6 +84,12 @@ def test_finalize(mpi, case, routes):
     mpi.run("finalize", case, env=ROUTES[routes]).succeeded().took(routes)
 
 
+def test_finalize_survives_a_destructor_that_fails(mpi):
+    job = mpi.run("finalize", "a_destructor_fails_on_one_rank").finished()
+    if not mpi.host_alone:
+        assert job.said("destructor", "MPI_COMM_SELF", times=1).report["format"] == 1
+
+
 @pytest.mark.parametrize("routes", ["default", "mpi"])
 @pytest.mark.parametrize("component", ["romio321", "ompio"])
 def test_file_io(mpi, component, routes):

@@ -50,6 +50,14 @@ static int send_and_forget(MPI_Comm self, int key, void* value, void* state) {
 
 NAMED_CASE(buffered_and_freed_sends_are_delivered) { at_finalize(send_and_forget, 0); }
 
+static int fail_on_rank_0(MPI_Comm self, int key, void* value, void* state) {
+  (void)self, (void)key, (void)value, (void)state;
+  ++destructors_run;
+  return rank == 0 ? MPI_ERR_OTHER : MPI_SUCCESS;
+}
+
+NAMED_CASE(a_destructor_fails_on_one_rank) { at_finalize(fail_on_rank_0, 0); }
+
 void after_finalize(void) {
   int finalized;
   MPI_Finalized(&finalized);
