@@ -188,6 +188,12 @@ def test_summands_give_the_same_bits_on_any_number_of_ranks(mpi, program, ranks)
     assert re.findall(r"^sum (\w+)", job.out, re.MULTILINE) == expected
 
 
+def test_summands_need_no_running_fairlead(mpi):
+    (mpi.folder / "lists").write_bytes(struct.pack("q3d", 3, MOST, MOST, -MOST))
+    job = mpi.run("summands", ranks=3, env={"FAIRLEAD_DISABLE": "1"}).succeeded()
+    assert "sum 7FEFFFFFFFFFFFFF" in job.out
+
+
 def test_a_large_allreduce_crosses_the_cable_once_each_way(mpi):
     job = run(mpi, "aabb", "allreduce_4_mib_of_doubles_and_4_of_ints", rig=["RATE0=400mbit"])
     sent = [rank["transports"].get("mpi", {}).get("bytes", 0) for rank in job.report["ranks"]]
@@ -196,7 +202,8 @@ def test_a_large_allreduce_crosses_the_cable_once_each_way(mpi):
 
 
 def test_bad_arguments_give_the_standards_classes(mpi):
-    run(mpi, "aa", "bad_roots_counts_and_buffers", "bad_types_and_operations", "a_broadcast_too_long_for_its_buffer")
+    cases = ("bad_roots_counts_and_buffers", "bad_types_and_operations", "in_place_away_from_the_root")
+    run(mpi, "aa", *cases, "a_broadcast_too_long_for_its_buffer")
 
 
 def test_user_operations_may_call_mpi(mpi):

@@ -103,6 +103,14 @@ NAMED_CASE(bad_types_and_operations) {
   GIVES(MPI_ERR_OP, REDUCING, (a.op = MPI_BAND, a.type = MPI_DOUBLE, a.count = 0));
 }
 
+NAMED_CASE(in_place_away_from_the_root) {
+  const struct Arguments a = good();
+  CHECK_CLASS(MPI_Reduce(MPI_IN_PLACE, ONE(in), a.op, next, a.comm), MPI_ERR_ARG);
+  CHECK_CLASS(MPI_Gather(MPI_IN_PLACE, 1, MPI_INT, ONE(in), next, a.comm), MPI_ERR_ARG);
+  CHECK_CLASS(MPI_Scatter(ONE(out), MPI_IN_PLACE, 1, MPI_INT, next, a.comm), MPI_ERR_ARG);
+  CHECK_CLASS(MPI_Allreduce(a.out, MPI_IN_PLACE, 1, MPI_INT, a.op, a.comm), MPI_ERR_BUFFER);
+}
+
 NAMED_CASE(a_broadcast_too_long_for_its_buffer) {
   const struct Arguments a = good();
   CHECK_EQ(ranks, 2);
