@@ -35,7 +35,7 @@ SPECIAL_LISTS = [
 
 def documented_algorithms():
     """Each collective's algorithms, from the manual's table."""
-    algorithms = {}
+    algorithms: dict[str, list[str]] = {}
     rows = re.findall(r"^\| `(\w+)` \|.*\| `([a-z_ ]+)` \|$", (ROOT / "docs/collectives.md").read_text(), re.MULTILINE)
     for algorithm, collectives in rows:
         for collective in collectives.split():

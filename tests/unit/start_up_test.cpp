@@ -210,7 +210,8 @@ class Report : public testing::Test {
                                                      {"pcie+shm", "", Protocol::kCopy, 1, 10},
                                                      {"self", "", Protocol::kInline, 1, 7}},
                                                     {{"MPI_Send", 4, Seconds(0.5)}},
-                                                    {{{}, offers(), lower_envelope(offers(), 0), true}}});
+                                                    {{{}, offers(), lower_envelope(offers(), 0), true}},
+                                                    {{"allreduce", "ring", 3}}});
     Settings settings;
     settings.report = path;
     testing::internal::CaptureStderr();
@@ -230,6 +231,7 @@ TEST_F(Report, SumsTheRanks) {
   EXPECT_EQ(report["self"]["bytes"], 14);
   EXPECT_EQ(report["routes"].size(), 2U);
   EXPECT_EQ(report["calls"]["MPI_Send"], R"({"calls": 8, "seconds": 1.0, "max_rank_seconds": 0.5})"_json);
+  EXPECT_EQ(report["collectives"], R"({"allreduce": {"ring": 6}})"_json);
   EXPECT_EQ(report["ranks"][1]["rank"], 2);
   EXPECT_EQ(report["ranks"][1]["mpi_seconds"], 0.5);
   EXPECT_EQ(report["missing_ranks"], "[1]"_json);
