@@ -300,11 +300,18 @@ def test_sums_and_forced_algorithms_are_respected(explain):
     "name", ["barrier", "Bcast", "reduce", "reduce-scatter", "scan", "exscan", "gather", "scatter", "MPI_Alltoall"]
 )
 def test_the_cheapest_algorithm_is_chosen_for_ragged_teams(explain, name):
-    for ranks, memory in [(1, "gpu"), (11, "gpu"), (131, "host")]:
+    for ranks, memory in [(1, "gpu"), (11, "gpu"), (131, "gpu")]:
         answer = explain.collective("dgx-h100", name, ranks, MIB, memory)
         times = [one["seconds"] for one in answer["candidates"] if "seconds" in one]
         assert answer["chosen"]["seconds"] == min(times)
         assert (min(times) > 0) == (ranks > 1)
+
+
+def test_host_memory_gets_the_algorithm_of_a_job_even_if_another_looks_quicker(explain):
+    answer = explain.json("--topology cxl-pod --collective allreduce --ranks 4 --ranks-per-node 2 --bytes 16MiB")
+    assert answer["chosen"]["algorithm"] == "halving"
+    assert rival(answer, "sliced")["seconds"] < answer["chosen"]["seconds"]
+    assert "a job chooses" in answer["chosen"]["note"]
 
 
 def test_a_collective_without_a_size_gets_a_table(explain):
@@ -317,7 +324,8 @@ def test_the_picture_marks_the_route_and_escapes_names(explain):
     explain.route(machine, "gpu0", "gpu1", "1MiB --svg odd.svg")
     picture = ElementTree.parse(explain.folder / "odd.svg").getroot()
     assert "<a> & 'b'" in "".join(picture.itertext())
-    assert [part[0].text.split(",")[0] for part in picture.iter() if part.get("class") == "route"] == ["NVLink 3 x2"]
+    marked = [part[0].text or "" for part in picture.iter() if part.get("class") == "route"]
+    assert [title.split(",")[0] for title in marked] == ["NVLink 3 x2"]
 
 
 def test_the_picture_of_a_cluster_is_a_summary(explain):

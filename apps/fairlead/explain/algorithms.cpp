@@ -71,6 +71,7 @@ class Appraiser {
             const CollectiveQuestion& question)
       : graph_(graph),
         op_(question.collective),
+        on_gpus_(question.on_gpus),
         sums_(settings.sums),
         forced_(collective::Forced::parse(settings.algorithms)[op_]),
         model_(model_for(question.on_gpus)),
@@ -94,13 +95,20 @@ class Appraiser {
         links = price(option, quote.algorithm, problem);
       }
     }
-    const std::string_view wanted = forced_ && !goes_to_host() ? name_of(*forced_) : "";
+    // Jobs run no collectives on GPUs, so there the prediction decides unless the user does.
+    const auto jobs_choice = on_gpus_ ? forced_ : collective::choose(problem, forced_);
+    const std::string_view wanted = jobs_choice && !goes_to_host() ? name_of(*jobs_choice) : "";
     std::ranges::stable_sort(all, {}, [&](const auto& one) {
       return std::tuple(!one.first.time, one.first.name != wanted, one.first.time);
     });
     Verdict verdict{{}, std::move(all.front().second)};
     for (auto& one : all) verdict.options.push_back(std::move(one.first));
-    if (verdict.options.front().name == wanted) verdict.options.front().note = "FAIRLEAD_ALGORITHMS asks for it";
+    Option& chosen = verdict.options.front();
+    if (chosen.name == wanted && jobs_choice == forced_) {
+      chosen.note = "FAIRLEAD_ALGORITHMS asks for it";
+    } else if (verdict.options.size() > 1 && verdict.options[1].time && verdict.options[1].time < chosen.time) {
+      chosen.note = "a job chooses by the costs on and between nodes, and does not see single links";
+    }
     if (goes_to_host()) leave_to_host(verdict.options);
     return verdict;
   }
@@ -146,6 +154,7 @@ class Appraiser {
 
   const topology::Graph& graph_;
   Collective op_;
+  bool on_gpus_;
   Sums sums_;
   std::optional<collective::Algorithm> forced_;
   collective::Model model_;
