@@ -1,3 +1,7 @@
+if mpicc.found()
+  executable('routes', 'routes.cpp', dependencies: own_job_dep)
+endif
+
 # Plain MPI programs, built as the tests' are. docs/collectives.md says how to run them.
 if is_variable('host_mpi_dep') and not get_option('benchmarks').disabled()
   executable('allreduce_bench', 'allreduce_bench.c', dependencies: host_mpi_dep)

@@ -50,7 +50,9 @@ std::string on_one_line(const std::string& text) {
 void print_text(const Survey& survey) {
   std::cout << "Fairlead " FAIRLEAD_VERSION "\n";
   print_table("Files", {{"library", survey.installation.library},
-                        {"configuration", join(configuration_folders(survey.installation), ", ")}});
+                        {"configuration", join(configuration_folders(survey.installation), ", ")},
+                        {"profile", survey.profile.empty() ? "none; `mpirun -np 2 fairlead calibrate` makes one"
+                                                           : survey.profile}});
   std::vector<Row> rows;
   for (const PluginState& plugin : survey.plugins) rows.push_back(row_of(plugin));
   print_table("Plugins", rows);
@@ -68,6 +70,7 @@ void print_json(const Survey& survey) {
                {"prefix", survey.installation.prefix},
                {"library", survey.installation.library},
                {"configuration_folders", configuration_folders(survey.installation)},
+               {"profile", survey.profile},
                {"warnings", survey.warnings},
                {"errors", survey.errors}};
   for (const PluginState& plugin : survey.plugins) {

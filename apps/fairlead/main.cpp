@@ -30,6 +30,7 @@ int dispatch(int count, char** arguments) {
   const int own_count = add_run(app, count, arguments);
   add_info(app);
   add_explain(app);
+  add_calibrate(app);
   try {
     app.parse(own_count, arguments);
     return 0;

@@ -9,6 +9,7 @@ subdir('explain')
 # The command's own code is never hot, and its headers are slow to compile with optimisation.
 fairlead_command = executable('fairlead',
   explain_sources,
+  'calibrate.cpp',
   'explain.cpp',
   'info.cpp',
   'main.cpp',
@@ -19,3 +20,12 @@ fairlead_command = executable('fairlead',
   override_options: ['optimization=0'],
   install: true,
 )
+
+# The command links no MPI, so it hands `calibrate` to this program, which lies beside it.
+if mpicc.found()
+  executable('fairlead-calibrate', '../calibrate/main.cpp', '../../plugins/report/output.cpp',
+    include_directories: include_directories('../../plugins'),
+    dependencies: own_job_dep,
+    install: true,
+  )
+endif

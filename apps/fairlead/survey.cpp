@@ -6,6 +6,7 @@
 #include "base/words.h"
 #include "collective/catalog.h"
 #include "select/observer.h"
+#include "select/profile.h"
 #include "select/selector.h"
 #include "transport/discovery.h"
 #include "transport/loader.h"
@@ -90,6 +91,9 @@ Survey take_survey() {
   survey.errors = survey.settings.errors(transports);
   const Settings settings = survey.errors.empty() ? survey.settings.parse(transports) : Settings();
   note_plugins(survey, loader, settings.transports);
+  survey.profile = local_profile(survey.settings.text("FAIRLEAD_PROFILE"), configuration_folders(survey.installation),
+                                 survey.warnings)
+                       .path;
   if (!survey.errors.empty()) return survey;
   if (!settings.rules.empty() && settings.selector == "cost") {
     survey.warnings.emplace_back("FAIRLEAD_RULES has no effect, as FAIRLEAD_SELECTOR is cost");

@@ -21,6 +21,7 @@ struct PluginState {
 struct Survey {
   Installation installation;
   RawSettings settings;
+  std::string profile;  ///< The path of this machine's; empty if there is none.
   std::vector<PluginState> plugins;
   std::vector<std::string> warnings;
   std::vector<std::string> errors;  ///< Each would stop a job.

@@ -108,8 +108,14 @@ constexpr Setting kTable[] = {
      .parse = parse_selector},
     {.name = "FAIRLEAD_MEASURE",
      .default_text = "on",
-     .meaning = "Whether routes are measured at start-up. `off` trusts each transport's own figures.",
+     .meaning =
+         "Whether routes are timed, at start-up and as the job runs. `off` trusts the profile or the transports.",
      .parse = [](const SettingInput& input, Settings& settings) { settings.measure = parse_switch(input.text); }},
+    {.name = "FAIRLEAD_PROFILE",
+     .spelling = kExact,
+     .meaning =
+         "Path of a profile from `fairlead calibrate`, or `none`. Unset, the configuration folders are searched.",
+     .parse = [](const SettingInput& input, Settings& settings) { settings.profile = input.text; }},
     {.name = "FAIRLEAD_ALGORITHMS",
      .meaning = "Forces the algorithms of collectives. Unset, costs choose.",
      .parse = [](const SettingInput& input, Settings& settings) { settings.algorithms = input.text; }},

@@ -42,6 +42,7 @@ struct Settings {
   std::size_t unexpected_bytes = 0;
   Seconds start_wait{};
   bool measure = false;
+  std::string profile;     ///< A path, `none`, or empty for those in the configuration folders.
   std::string algorithms;  ///< In lower case, without spaces.
 };
 

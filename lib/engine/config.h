@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "engine/pipe.h"
 #include "fairlead/memory.h"
 #include "fairlead/transport.h"
@@ -32,6 +33,8 @@ struct EngineConfig {
   /// Once unexpected messages take more than this, their senders are asked to send only envelopes.
   std::size_t unexpected_budget = std::size_t{64} << 20;
   std::function<const char*(const char* name)> setting = [](const char*) { return nullptr; };
+  bool learns = false;  ///< Whether this rank times some of its large sends, and routes by what it finds.
+  std::function<Clock::time_point()> clock = [] { return Clock::now(); };
 
   int ranks() const { return static_cast<int>(node_of.size()); }
   bool on_node(int peer) const { return node_of[peer] == node_of[rank]; }

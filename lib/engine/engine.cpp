@@ -23,12 +23,13 @@ const Header* take_header(Receiver::Bytes& fragment) {
 
 Engine::Engine(EngineConfig config)
     : config_(std::move(config)),
+      stopwatch_(config_),
       stager_(config_.memory, completions_),
       rails_(config_, *this, events()),
       router_(config_, rails_),
       directory_(config_, rails_, router_),
-      sender_(rails_, directory_, stager_),
-      receiver_(config_.unexpected_budget, rails_, directory_, sender_, stager_) {}
+      sender_(rails_, directory_, stager_, router_, stopwatch_),
+      receiver_(config_.unexpected_budget, rails_, directory_, sender_, stager_, stopwatch_) {}
 
 inline bool Engine::on_fragment(Rail& rail, int rank, Receiver::Bytes fragment) {
   wire::Lead lead;
@@ -60,7 +61,7 @@ inline bool Engine::on_fragment(Rail& rail, int rank, Receiver::Bytes fragment) 
       receiver_.on_cancel(peer, header);
       return true;
     default:
-      return lead.kind() <= Kind::kThrottle && sender_.hear(peer, header);
+      return lead.kind() <= Kind::kTook && sender_.hear(peer, header);
   }
 }
 

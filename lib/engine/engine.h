@@ -16,6 +16,7 @@
 #include "engine/router.h"
 #include "engine/sender.h"
 #include "engine/stager.h"
+#include "engine/stopwatch.h"
 #include "select/observer.h"
 
 namespace fairlead {
@@ -101,10 +102,14 @@ class Engine {
 
   [[gnu::always_inline]] int poll(bool thorough) {
     unheeded_ = 0;
+    if (stopwatch_.is_running()) [[unlikely]]
+      stopwatch_.enter_poll();
     int events = rails_.poll_hot();
     if (thorough || ++polls_ % kPollsPerSweep == 0) events += sweep();
     if (stager_.is_busy()) events += stager_.poll();
     if (sender_.has_backlog()) events += sender_.pump_backlog();
+    if (stopwatch_.is_running()) [[unlikely]]
+      stopwatch_.leave_poll();
     return events;
   }
 
@@ -127,6 +132,7 @@ class Engine {
   unsigned polls_ = 0;
   std::size_t unheeded_ = 0;
   std::uint64_t arrived_ = 0;
+  Stopwatch stopwatch_;
   Completions completions_;
   Stager stager_;
   Rails rails_;

@@ -13,12 +13,19 @@ constexpr int kPasses = 2;  // Over all routes in turn, so that a disturbance do
 constexpr Seconds kSlowestOnNode{10e-6};
 /// A route this many times slower than the best, at a useful size, gets no more of the time.
 constexpr double kHopeless = 2.5;
+constexpr std::size_t kBytesPerCarefulTrial = 2 << 20;
+constexpr std::size_t kStridedBlock = 64;
 
 struct Trial {
   RouteName route;
   std::size_t bytes = 0;  ///< 0 ends the measuring.
+  bool strided = false;
+  bool careful = false;
 
-  int rounds() const { return bytes <= (8 << 10) ? 8 : bytes <= (64 << 10) ? 4 : 2; }
+  int rounds() const {
+    if (careful) return static_cast<int>(std::clamp<std::size_t>(kBytesPerCarefulTrial / bytes, 2, 64));
+    return bytes <= (8 << 10) ? 8 : bytes <= (64 << 10) ? 4 : 2;
+  }
 };
 
 /// One end of the measured traffic. Like a program, it writes what it sends and reads what it gets, so that no copy can
@@ -47,7 +54,13 @@ class Player {
   }
 
   void prepare(const Trial& trial) {
-    out_.resize(trial.bytes / sizeof(std::uint64_t));
+    // A rail that an earlier trial used must not weigh on this one's polls.
+    if (trial.careful) engine_.router().cool();
+    const std::size_t block = std::min(kStridedBlock, trial.bytes / 2);
+    layout_ =
+        trial.strided ? Layout::bytes(block).resized(2 * static_cast<std::ptrdiff_t>(block)) : Layout::bytes(block);
+    blocks_ = trial.bytes / block;
+    out_.resize((trial.strided ? 2 : 1) * trial.bytes / sizeof(std::uint64_t));
     in_.resize(out_.size());
     const auto same = std::ranges::find(candidates_, trial.route,
                                         [&](const Candidate& one) { return engine_.router().name_of(one.route); });
@@ -68,9 +81,7 @@ class Player {
   }
 
  private:
-  static Buffer view(const std::vector<std::uint64_t>& words) {
-    return Buffer::of(words.data(), words.size() * sizeof words[0]);
-  }
+  Buffer view(const std::vector<std::uint64_t>& words) const { return Buffer::of(words.data(), blocks_, layout_); }
 
   void post(Receive& receive, const Buffer& buffer) {
     receive.envelope.context = context_;
@@ -99,21 +110,30 @@ class Player {
   std::uint64_t context_;
   std::vector<Candidate> candidates_;
   const Route* route_ = nullptr;
+  Layout layout_;
+  std::size_t blocks_ = 0;
   std::vector<std::uint64_t> out_;
   std::vector<std::uint64_t> in_;
   std::uint64_t value_ = 0;
 };
 
+Seconds median(std::vector<Seconds> times) {
+  const auto middle = times.begin() + std::ssize(times) / 2;
+  std::ranges::nth_element(times, middle);
+  return *middle;
+}
+
+/// Of a few rounds the best is the surest. Of many it is the median, without the first, which warms the route up.
 Seconds time_one_way(Player& player, const Trial& trial) {
   player.send(Buffer::of(&trial, sizeof trial));
   player.prepare(trial);
-  Seconds best = Seconds::max();
-  for (int round = 0; round < trial.rounds(); ++round) {
+  std::vector<Seconds> times(trial.rounds());
+  for (Seconds& time : times) {
     const Clock::time_point start = Clock::now();
     player.play_round(true);
-    best = std::min(best, since(start) / Player::kLegsPerRound);
+    time = since(start) / Player::kLegsPerRound;
   }
-  return best;
+  return trial.careful ? median({times.begin() + 1, times.end()}) : std::ranges::min(times);
 }
 
 using Row = std::vector<Measurement>;
@@ -169,10 +189,37 @@ std::vector<Measurement> measure_routes(Engine& engine, int partner, std::uint64
     if (row.empty() || (all.empty() && engine.config().on_node(partner) && best_of(row) > kSlowestOnNode)) break;
     all.insert(all.end(), row.begin(), row.end());
   }
-  const Trial end;
-  player.send(Buffer::of(&end, sizeof end));
+  end_measuring(engine, partner, context);
   if (!all.empty() && all.back().sample.bytes < kLeastUsefulSize) all.clear();
   return all;
+}
+
+std::vector<Measurement> study_routes(Engine& engine, int partner, std::uint64_t context, const Study& study) {
+  Player player(engine, partner, context);
+  Row row;
+  for (const Candidate& candidate : player.candidates()) {
+    if (study.bytes > candidate.max_bytes || (study.strided && candidate.route.protocol == Protocol::kRead)) continue;
+    row.push_back({engine.router().name_of(candidate.route), {study.bytes, {}}});
+  }
+  if (study.automatic) row.push_back({{}, {study.bytes, {}}});
+  std::vector<std::vector<Seconds>> times(row.size());
+  for (int pass = 0; pass < study.passes; ++pass) {
+    for (std::size_t turn = 0; turn < row.size(); ++turn) {
+      // Back and forth, so that no route always follows the same one.
+      const std::size_t at = pass % 2 == 0 ? turn : row.size() - 1 - turn;
+      times[at].push_back(time_one_way(player, {row[at].route, study.bytes, study.strided, true}));
+    }
+  }
+  for (std::size_t at = 0; at < row.size(); ++at) {
+    const Measurement* twin = inline_twin(row[at], row);
+    row[at].sample.time = twin != nullptr ? twin->sample.time : median(times[at]);
+  }
+  return row;
+}
+
+void end_measuring(Engine& engine, int partner, std::uint64_t context) {
+  const Trial end;
+  Player(engine, partner, context).send(Buffer::of(&end, sizeof end));
 }
 
 void answer_measuring(Engine& engine, int leader, std::uint64_t context) {

@@ -11,4 +11,5 @@ core_sources += files(
   'router.cpp',
   'sender.cpp',
   'stager.cpp',
+  'stopwatch.cpp',
 )

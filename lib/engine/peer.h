@@ -49,6 +49,7 @@ struct Peer {
   OperationQueue queued;  ///< Sends that have not left whole, nor been offered.
   bool throttled = false;
   bool backlogged = false;
+  unsigned untimed = 0;  ///< Large sends since the last that was timed.
   std::uint64_t throttle_heard = 0;
   std::list<Control> controls;
   ByNumber<Operation, &Operation::by_number> awaiting;  ///< Sends that the peer is to answer.

@@ -16,9 +16,30 @@ void Receiver::cancel(Receive& receive) {
   stager_.finish(receive);
 }
 
-void Receiver::accept_offer(Peer& peer, Receive& receive, std::uint8_t rail_index, Bytes key) {
+// Unpacking, reducing and staging are not the path's doing.
+void Receiver::start_timing(Peer& peer, const Receive& receive, bool goes_as_offered) {
+  const Buffer& buffer = receive.buffer;
+  const bool plain = buffer.layout == nullptr && buffer.memory == FAIRLEAD_MEMORY_HOST && receive.consumer == nullptr;
+  if (plain && goes_as_offered && !receive.truncated() && !stopwatch_.is_running(Stopwatch::kReceiving)) {
+    stopwatch_.start(Stopwatch::kReceiving, peer.rank, receive.number);
+  } else {
+    sender_.tell(peer, Kind::kTook, receive.number, 0);
+  }
+}
+
+void Receiver::end_timing(Peer& peer, const Receive& receive, bool succeeded) {
+  if (!stopwatch_.is_timing(Stopwatch::kReceiving, peer.rank, receive.number)) return;
+  stopwatch_.stop(Stopwatch::kReceiving);
+  const Seconds time = stopwatch_.elapsed(Stopwatch::kReceiving);
+  const bool tells = succeeded && stopwatch_.was_attentive(Stopwatch::kReceiving, time);
+  sender_.tell(peer, Kind::kTook, receive.number,
+               tells ? std::chrono::round<std::chrono::nanoseconds>(time).count() : 0);
+}
+
+void Receiver::accept_offer(Peer& peer, Receive& receive, std::uint8_t rail_index, bool timed, Bytes key) {
   receive.expected = receive.received_bytes();
   if (receive.expected == 0) {
+    if (timed) start_timing(peer, receive, false);
     sender_.tell(peer, Kind::kMatched, receive.number, 0);
     return stager_.finish(receive);
   }
@@ -26,7 +47,9 @@ void Receiver::accept_offer(Peer& peer, Receive& receive, std::uint8_t rail_inde
   const Buffer& buffer = receive.buffer;
   fairlead_connection* connection = peer.lanes[rail_index].connection;
   const bool lands_in_place = buffer.layout == nullptr && receive.consumer == nullptr && rail.can_read(buffer.memory);
-  if (key.empty() || connection == nullptr || !lands_in_place) return ask_for_data(peer, receive, Kind::kGrant);
+  const bool reads = !key.empty() && connection != nullptr && lands_in_place;
+  if (timed) start_timing(peer, receive, reads || key.empty());
+  if (!reads) return ask_for_data(peer, receive, Kind::kGrant);
   ++reads_;
   rail.table.read(connection, key.data(), key.size(), 0, buffer.base, receive.expected, buffer.memory, &receive);
 }
@@ -40,6 +63,7 @@ void Receiver::ask_for_data(Peer& peer, Receive& receive, Kind how) {
 void Receiver::on_read_done(Receive& receive, bool succeeded) {
   --reads_;
   Peer& peer = directory_[receive.peer];
+  end_timing(peer, receive, succeeded);
   if (!succeeded) return ask_for_data(peer, receive, Kind::kReadFailed);
   sender_.tell(peer, Kind::kMatched, receive.number, receive.expected);
   stager_.finish(receive);
@@ -52,6 +76,7 @@ bool Receiver::on_data(Peer& peer, const wire::DataHeader& header, Bytes data) {
     land(receive, header.offset, data);
     if (receive.moved == receive.expected) {
       peer.receiving.erase(found);
+      end_timing(peer, receive, true);
       if (header.lead.synchronous()) sender_.tell(peer, Kind::kMatched, receive.number, receive.expected);
       stager_.finish(receive);
     }

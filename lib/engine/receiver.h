@@ -22,8 +22,13 @@ class Receiver {
  public:
   using Bytes = std::span<const std::byte>;
 
-  Receiver(std::size_t budget, Rails& rails, Directory& directory, Sender& sender, Stager& stager)
-      : budget_(budget), rails_(rails), directory_(directory), sender_(sender), stager_(stager) {}
+  Receiver(std::size_t budget, Rails& rails, Directory& directory, Sender& sender, Stager& stager, Stopwatch& stopwatch)
+      : budget_(budget),
+        rails_(rails),
+        directory_(directory),
+        sender_(sender),
+        stager_(stager),
+        stopwatch_(stopwatch) {}
 
   void start(Receive& receive) {
     if (Arrival* arrival = take(receive.envelope)) return start(receive, *arrival);
@@ -81,7 +86,8 @@ class Receiver {
     receive.peer = peer.rank;
     receive.number = message.lead.number();
     receive.moved = 0;
-    if (message.lead.kind() == wire::Kind::kOffer) return accept_offer(peer, receive, message.rail, rest);
+    if (message.lead.kind() == wire::Kind::kOffer)
+      return accept_offer(peer, receive, message.rail, message.lead.timed(), rest);
     if (message.lead.synchronous()) sender_.tell(peer, wire::Kind::kMatched, receive.number, 0);
     stager_.make_writable(receive);
     land(receive, 0, rest);
@@ -89,7 +95,9 @@ class Receiver {
     peer.receiving.insert(receive);
   }
 
-  void accept_offer(Peer& peer, Receive& receive, std::uint8_t rail, Bytes key);
+  void accept_offer(Peer& peer, Receive& receive, std::uint8_t rail, bool timed, Bytes key);
+  void start_timing(Peer& peer, const Receive& receive, bool goes_as_offered);
+  void end_timing(Peer& peer, const Receive& receive, bool succeeded);
   void ask_for_data(Peer& peer, Receive& receive, wire::Kind how);
   bool keep(Peer& peer, Announcement message, Bytes rest);
   void release_early(Peer& peer);
@@ -104,6 +112,7 @@ class Receiver {
   Directory& directory_;
   Sender& sender_;
   Stager& stager_;
+  Stopwatch& stopwatch_;
   Pool<Arrival> arrivals_;
   std::vector<Peer*> throttled_;
   std::uint64_t throttle_number_ = 0;

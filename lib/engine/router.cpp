@@ -1,12 +1,16 @@
 #include "engine/router.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "engine/wire.h"
+#include "select/learner.h"
 
 namespace fairlead {
 namespace {
 
 constexpr std::uint32_t kOnlyLoopback = 1 << Rails::kLoopback;
+constexpr Cost kProhibitive{Seconds(1e6), Seconds(1)};
 
 static_assert(sizeof(wire::LongHeader) <= kFragmentHeaderBytes);
 
@@ -42,7 +46,7 @@ RouteName Router::name_of(const Route& route) const {
   return route_name(rail.transport, rail.ordinal, route);
 }
 
-std::vector<Candidate> Router::candidates(const Reach& reach, const Situation& situation) const {
+std::vector<Candidate> Router::starting_candidates(const Reach& reach, const Situation& situation) const {
   std::vector<Offer> offers;
   for (std::size_t index = 0; index < rails_.size(); ++index) {
     if ((reach.rails >> index & 1) == 0) continue;
@@ -52,13 +56,66 @@ std::vector<Candidate> Router::candidates(const Reach& reach, const Situation& s
   return price_routes(offers, situation, measured_[situation.on_node]);
 }
 
-std::vector<Range> Router::plan(const Reach& reach, const Situation& situation) const {
-  if (reach.rails == kOnlyLoopback) return plan_for_self(rails_[Rails::kLoopback], situation);
-  const std::vector<Candidate> open = candidates(reach, situation);
+std::vector<Candidate> Router::candidates(const Reach& reach, const Situation& situation) const {
+  std::vector<Candidate> open = starting_candidates(reach, situation);
+  const auto entry = tables_.find(reach);
+  if (entry != tables_.end() && entry->second.learner_) entry->second.learner_->reprice(open);
+  return open;
+}
+
+std::vector<Range> Router::select(const Situation& situation, const std::vector<Candidate>& open) const {
   std::vector<Range> ranges = config_.selector->plan(situation, open);
   // A wrong plan would overrun a fragment, so a selector's word is not taken for it.
   if (!is_sound(ranges, open)) fatal("the selector chose a route that is not open, or left some size without one");
   return ranges;
+}
+
+std::vector<Range> Router::plan(const Reach& reach, const Situation& situation) const {
+  if (reach.rails == kOnlyLoopback) return plan_for_self(rails_[Rails::kLoopback], situation);
+  return select(situation, candidates(reach, situation));
+}
+
+std::shared_ptr<Learner> Router::learner_for(const Reach& reach) const {
+  if (!config_.learns) return nullptr;
+  std::vector<Learner::Entrant> entrants;
+  for (std::size_t index = 0; index < rails_.size(); ++index) {
+    if ((reach.rails >> index & 1) != 0) entrants.push_back({rails_[index].index, {}});
+  }
+  // Within a node the host goes through the same memory, and merely trying it would make every poll dearer.
+  if (std::ranges::any_of(entrants, [&](const auto& one) { return rails_[one.rail].node_only(); })) {
+    std::erase_if(entrants, [&](const auto& one) { return rails_[one.rail].pipe.has_value(); });
+  }
+  if (entrants.size() < 2) return nullptr;
+
+  const Situation usual = situation(reach.on_node, FAIRLEAD_MEMORY_HOST, true);
+  std::vector<Candidate> open = starting_candidates(reach, usual);
+  for (Learner::Entrant& entrant : entrants) {
+    std::vector<Candidate> rigged = open;
+    for (Candidate& candidate : rigged) {
+      if (candidate.route.rail != entrant.rail) candidate.cost = CostCurve(kProhibitive);
+    }
+    entrant.ranges = select(usual, rigged);
+  }
+  return std::make_shared<Learner>(std::move(open), std::move(entrants));
+}
+
+void Router::restart(RouteTable& table, const Reach& reach) {
+  table.learner_ = learner_for(reach);
+  fill(table, reach);
+}
+
+bool Router::plan_timing(Transfer& transfer, unsigned turn) {
+  const auto route = tables_.at(transfer.reach).learner_->route_to_time(transfer.route, transfer.bytes, turn);
+  if (!route) return false;
+  transfer.route = *route;
+  rails_.heat(rails_[route->rail]);
+  return true;
+}
+
+void Router::observe(const Transfer& transfer, std::optional<Seconds> time) {
+  RouteTable& table = tables_.at(transfer.reach);
+  const Route usual = table.choose(Buffer::of(nullptr, transfer.bytes));
+  if (table.learner_->observe(transfer.route, usual, transfer.bytes, time)) fill(table, transfer.reach);
 }
 
 void Router::fill(RouteTable& table, const Reach& reach) {
@@ -74,12 +131,18 @@ void Router::fill(RouteTable& table, const Reach& reach) {
 
 const RouteTable& Router::table_for(const Reach& reach) {
   const auto [entry, is_new] = tables_.try_emplace(reach);
-  if (is_new) fill(entry->second, reach);
+  if (is_new) restart(entry->second, reach);
   return entry->second;
 }
 
-void Router::learn(bool on_node, std::vector<Measurement> measurements) {
+void Router::learn(bool on_node, std::vector<Measurement> measurements, std::string profile) {
+  profiles_[on_node] = std::move(profile);
   measured_[on_node] = std::move(measurements);
+  rails_.cool();
+  for (auto& [reach, table] : tables_) restart(table, reach);
+}
+
+void Router::cool() {
   rails_.cool();
   for (auto& [reach, table] : tables_) fill(table, reach);
 }
@@ -89,8 +152,9 @@ std::vector<Decision> Router::decisions() const {
   for (const auto& [reach, table] : tables_) {
     if (reach.rails == kOnlyLoopback) continue;
     const Situation usual = situation(reach.on_node, FAIRLEAD_MEMORY_HOST, true);
-    decisions.push_back(
-        {usual, candidates(reach, usual), table.ranges_[FAIRLEAD_MEMORY_HOST][1], !measured_[reach.on_node].empty()});
+    decisions.push_back({usual, candidates(reach, usual), table.ranges_[FAIRLEAD_MEMORY_HOST][1],
+                         !measured_[reach.on_node].empty(), profiles_[reach.on_node],
+                         table.learner_ && table.learner_->has_learned()});
   }
   return decisions;
 }

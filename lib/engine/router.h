@@ -4,6 +4,9 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "datatype/buffer.h"
@@ -15,13 +18,15 @@
 
 namespace fairlead {
 
+class Learner;
+
 /// A class of peer: all that routes depend on. Bit N stands for rail N.
 struct Reach {
   bool on_node = false;
   std::uint32_t rails = 0;
   std::uint32_t refusing_reads = 0;
 
-  auto operator<=>(const Reach&) const = default;
+  auto operator<=>(const Reach&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 sees a pointer.
 };
 
 /// The route of every message to one class of peer, worked out ahead.
@@ -36,9 +41,13 @@ class RouteTable {
   /// Where answers to the peer's messages go.
   std::uint8_t quickest_rail() const { return ranges_[FAIRLEAD_MEMORY_HOST][1].front().route.rail; }
 
+  /// Whether large messages have a choice of rails to learn about.
+  bool is_contested() const { return learner_ != nullptr; }
+
  private:
   friend class Router;
   std::array<std::array<std::vector<Range>, 2>, FAIRLEAD_MEMORY_CXL + 1> ranges_;
+  std::shared_ptr<Learner> learner_;
 };
 
 /// Prices the routes that the rails offer, and has the selector choose among them.
@@ -56,19 +65,39 @@ class Router {
   const RouteTable& table_for(const Reach& reach);
 
   /// Replaces the starting costs of on- or off-node routes, in every table. A route's samples come in rising size.
-  void learn(bool on_node, std::vector<Measurement> measurements);
+  /// `profile` names the file that they are from, if any.
+  void learn(bool on_node, std::vector<Measurement> measurements, std::string profile = {});
+
+  /// Leaves hot only the rails that some table uses.
+  void cool();
+
+  /// A large send of contiguous host memory, to a peer whose table is contested.
+  struct Transfer {
+    Reach reach;
+    Route route;
+    std::size_t bytes = 0;
+  };
+  /// Whether to time it, as one of `turn` like it. Its route may become a rival's that is due for a try.
+  bool plan_timing(Transfer& transfer, unsigned turn);
+  /// With no `time` if that says little of the path. The peer's table may change.
+  void observe(const Transfer& transfer, std::optional<Seconds> time);
 
   /// For contiguous host memory, and each class of peer met so far.
   std::vector<Decision> decisions() const;
 
  private:
+  std::vector<Candidate> starting_candidates(const Reach& reach, const Situation& situation) const;
+  std::vector<Range> select(const Situation& situation, const std::vector<Candidate>& open) const;
   std::vector<Range> plan(const Reach& reach, const Situation& situation) const;
+  std::shared_ptr<Learner> learner_for(const Reach& reach) const;
+  void restart(RouteTable& table, const Reach& reach);
   void fill(RouteTable& table, const Reach& reach);
 
   const EngineConfig& config_;
   Rails& rails_;
   std::map<Reach, RouteTable> tables_;
   std::array<std::vector<Measurement>, 2> measured_;  ///< Off node, on node.
+  std::array<std::string, 2> profiles_;
 };
 
 }  // namespace fairlead

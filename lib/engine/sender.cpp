@@ -1,6 +1,7 @@
 #include "engine/sender.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fairlead {
 
@@ -8,6 +9,9 @@ using wire::Kind;
 using Phase = Send::Phase;
 
 namespace {
+
+/// One large send in this many is timed. It is prime, so as not to keep step with a program's loop.
+constexpr unsigned kSendsPerTimed = 7;
 
 Peer::Control request_to_cancel(const Send& send) {
   return {{{Kind::kCancel, send.number}, send.envelope}, send.route.rail};
@@ -93,7 +97,10 @@ bool Sender::pump_streams(Peer& peer, Peer::Lane& lane) {
 // Sends the first fragment. Only then does the message get its number, so until then it can be taken back.
 bool Sender::announce(Peer& peer, Send& send) {
   Route& route = send.route;
-  if (route == Route{}) route = peer.routes->choose(send.buffer);
+  if (route == Route{}) {
+    route = peer.routes->choose(send.buffer);
+    if (send.buffer.bytes > kEagerLimit && peer.routes->is_contested()) consider_timing(peer, send);
+  }
   if (peer.throttled && !waits_for_receiver(route.protocol)) route.protocol = Protocol::kCopy;
   send.number = peer.next_out;
 
@@ -117,6 +124,25 @@ bool Sender::announce(Peer& peer, Send& send) {
   return true;
 }
 
+// The time of a send that is packed, staged or behind others is not the path's alone.
+void Sender::consider_timing(Peer& peer, Send& send) {
+  if (++peer.untimed < kSendsPerTimed || stopwatch_.is_running(Stopwatch::kSending)) return;
+  const bool is_first = peer.awaiting.empty() && peer.lanes[send.route.rail].streams.empty();
+  if (!is_first || send.buffer.layout != nullptr || send.buffer.memory != FAIRLEAD_MEMORY_HOST) return;
+  timed_ = {peer.reach, send.route, send.buffer.bytes};
+  if (!router_.plan_timing(timed_, std::exchange(peer.untimed, 0))) return;
+  send.route = timed_.route;
+  stopwatch_.start(Stopwatch::kSending, peer.rank, peer.next_out);
+}
+
+void Sender::hear_time(const Peer& peer, const wire::LongHeader& answer) {
+  if (!stopwatch_.is_timing(Stopwatch::kSending, peer.rank, answer.lead.number())) return;
+  stopwatch_.stop(Stopwatch::kSending);
+  const Seconds time = std::chrono::duration<double, std::nano>(answer.value);
+  const bool tells = answer.value != 0 && stopwatch_.was_attentive(Stopwatch::kSending, time);
+  router_.observe(timed_, tells ? std::optional(time) : std::nullopt);
+}
+
 bool Sender::offer(Peer& peer, Send& send) {
   const Rail& rail = rails_[send.route.rail];
   if (send.route.protocol == Protocol::kRead && !send.exposed) {
@@ -127,7 +153,9 @@ bool Sender::offer(Peer& peer, Send& send) {
     if (!send.exposed) send.route.protocol = Protocol::kCopy;
   }
   const Buffer key = send.exposed ? Buffer::of(send.exposure.key, send.exposure.key_bytes) : Buffer{};
-  const wire::LongHeader header{{Kind::kOffer, send.number}, send.envelope, send.buffer.bytes};
+  const bool timed = stopwatch_.is_timing(Stopwatch::kSending, peer.rank, send.number);
+  if (timed) timed_.route = send.route;
+  const wire::LongHeader header{{Kind::kOffer, send.number, timed}, send.envelope, send.buffer.bytes};
   return emit(peer, rail.index, header, key, 0, key.bytes);
 }
 
@@ -150,7 +178,11 @@ void Sender::withdraw(Send& send) {
 
 void Sender::finish(Send& send) {
   withdraw(send);
-  if (!send.cancelled) count(send.route, send.envelope, send.wanted);
+  if (!send.cancelled) {
+    count(send.route, send.envelope, send.wanted);
+  } else if (stopwatch_.is_timing(Stopwatch::kSending, send.peer, send.number)) {
+    stopwatch_.stop(Stopwatch::kSending);
+  }
   send.phase = Phase::kEnded;
   stager_.finish(send);
 }
@@ -189,6 +221,10 @@ void Sender::grant(Peer& peer, Send& send) {
 
 bool Sender::hear(Peer& peer, const wire::LongHeader& answer) {
   const Kind kind = answer.lead.kind();
+  if (kind == Kind::kTook) {
+    hear_time(peer, answer);
+    return true;
+  }
   if (kind == Kind::kThrottle) {
     if (answer.lead.number() > peer.throttle_heard) {
       peer.throttle_heard = answer.lead.number();

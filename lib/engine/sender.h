@@ -9,6 +9,7 @@
 #include "engine/peer.h"
 #include "engine/rails.h"
 #include "engine/stager.h"
+#include "engine/stopwatch.h"
 #include "engine/wire.h"
 
 namespace fairlead {
@@ -16,7 +17,8 @@ namespace fairlead {
 /// The sending half of the protocols. Whatever a full connection cannot take waits in its peer's backlog.
 class Sender {
  public:
-  Sender(Rails& rails, Directory& directory, Stager& stager) : rails_(rails), directory_(directory), stager_(stager) {}
+  Sender(Rails& rails, Directory& directory, Stager& stager, Router& router, Stopwatch& stopwatch)
+      : rails_(rails), directory_(directory), stager_(stager), router_(router), stopwatch_(stopwatch) {}
 
   /// Sends a whole message at once, if its route is inline and nothing is in the way.
   [[gnu::always_inline]] bool try_inline(Peer& peer, const Envelope& envelope, const Buffer& buffer) {
@@ -78,6 +80,8 @@ class Sender {
   bool pump_queued(Peer& peer);
   bool pump_streams(Peer& peer, Peer::Lane& lane);
   bool announce(Peer& peer, Send& send);
+  void consider_timing(Peer& peer, Send& send);
+  void hear_time(const Peer& peer, const wire::LongHeader& answer);
   bool offer(Peer& peer, Send& send);
   bool push_data(Peer& peer, Send& send);
   void grant(Peer& peer, Send& send);
@@ -89,6 +93,9 @@ class Sender {
   Stager& stager_;
   std::vector<Peer*> backlog_;
   std::uint64_t fragments_ = 0;
+  Router& router_;
+  Stopwatch& stopwatch_;
+  Router::Transfer timed_;
 };
 
 }  // namespace fairlead

@@ -22,6 +22,7 @@ enum class Kind : std::uint8_t {
   kMatched,     ///< Nothing more is needed of this message; `value` bytes were taken.
   kCancelled,
   kThrottle,  ///< Send only envelopes from now on if `value` is 1; stop that if 0. The highest number holds.
+  kTook,      ///< A timed offer took `value` nanoseconds from its match to its last byte; 0 if the time says nothing.
 };
 
 /// The first word of every fragment. Numbers have 56 bits, so they never wrap.
@@ -35,6 +36,8 @@ class Lead {
   std::uint64_t number() const { return word_ >> 8; }
   /// The sender waits for kMatched: once this inline or eager message has matched, or once all this data has come.
   bool synchronous() const { return (word_ & kSynchronous) != 0; }
+  /// On an offer, the same bit asks for kTook.
+  bool timed() const { return synchronous(); }
 
  private:
   static constexpr std::uint64_t kSynchronous = 0x80;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "engine/measure.h"
+#include "host/job_profile.h"
 #include "host/progress_hook.h"
 
 namespace fairlead::host {
@@ -29,13 +30,19 @@ std::string job_id() {
 }
 
 /// Two ranks measure for all of `circle`, whose first rank is `leader`.
-void measure_class(Engine& engine, const Circle& circle, int leader, int partner) {
+std::vector<Measurement> measure_class(Engine& engine, const Circle& circle, int leader, int partner) {
   const std::uint64_t context = context_of(Communicators::kMeasuringId, Channel::kHousekeeping);
   std::vector<Measurement> measurements;
   if (engine.config().rank == leader) measurements = measure_routes(engine, partner, context, kMeasuringBudget);
   if (engine.config().rank == partner) answer_measuring(engine, leader, context);
   circle.broadcast(measurements);
-  engine.router().learn(engine.config().node_of[leader] == engine.config().node_of[partner], std::move(measurements));
+  return measurements;
+}
+
+void adopt_costs(Router& router, bool on_node, std::vector<Measurement> quick, const Profile& profile) {
+  const std::vector<Measurement>& thorough = profile.measured[on_node];
+  if (thorough.empty() || contradicts(quick, thorough)) return router.learn(on_node, std::move(quick));
+  router.learn(on_node, thorough, profile.path);
 }
 
 collective::Forced forced_algorithms(const JobSettings& agreed) {
@@ -67,18 +74,18 @@ collective::Model model_of(const std::vector<Decision>& decisions, const Machine
 
 }  // namespace
 
-Job::Job() : agreed_(JobSettings::agree()) {
+Job::Job(Costs costs) : agreed_(JobSettings::agree()) {
   MPI_Comm parent = nullptr;
   api.Comm_get_parent(&parent);
   spawned_ = parent != MPI_COMM_NULL;
   const Circle node = agreed_.world.on_this_node();
   machine_ = Machine::survey(agreed_.world, node);
   Backoff::set_crowded(machine_.crowded);
-  if (!agreed_.settings.disable) start_runtime(node);
+  if (!agreed_.settings.disable) start_runtime(node, costs);
   start_ = Clock::now();
 }
 
-void Job::start_runtime(const Circle& node) {
+void Job::start_runtime(const Circle& node, Costs costs) {
   const Circle& world = agreed_.world;
   if (world.size() > Communicators::kMaxRanks) {
     world.stop_on(concat("the job has ", world.size(), " ranks; the limit is ", Communicators::kMaxRanks));
@@ -93,21 +100,29 @@ void Job::start_runtime(const Circle& node) {
   config.job_key = world.roots(random_key());
   config.unexpected_budget = agreed_.settings.unexpected_bytes;
   config.setting = [this](const char* name) { return agreed_.raw.text(name); };
+  // Where ranks take turns on cores, a clock says little about a route.
+  config.learns = agreed_.settings.measure && machine_.ranks_per_core == 1;
   plugins.equip(config);
   runtime_ = std::make_unique<Runtime>(world, std::move(config), agreed_.settings.sums);
   world.stop_on(runtime_->engine.find_unreachable());
-  // Where ranks take turns on cores, a clock says little about a route.
-  if (agreed_.settings.measure && machine_.ranks_per_core == 1) measure(node);
+  if (costs == Costs::kBestKnown) find_costs(node);
   runtime_->collectives.configure(world.roots(model_of(runtime_->engine.router().decisions(), machine_)), forced);
   runtime = runtime_.get();
   install_progress_hook();
 }
 
-void Job::measure(const Circle& node) {
+void Job::find_costs(const Circle& node) {
+  const Profile profile = share_profile(agreed_.settings, agreed_.world, node);
+  Engine& engine = runtime_->engine;
+  const auto find = [&](bool on_node, const Circle& circle, int leader, int partner) {
+    std::vector<Measurement> quick;
+    if (engine.config().learns) quick = measure_class(engine, circle, leader, partner);
+    adopt_costs(engine.router(), on_node, std::move(quick), profile);
+  };
   const std::vector<std::int32_t> neighbours = machine_.ranks_on_node_of(agreed_.world.rank());
-  if (neighbours.size() > 1) measure_class(runtime_->engine, node, neighbours[0], neighbours[1]);
+  if (neighbours.size() > 1) find(true, node, neighbours[0], neighbours[1]);
   const auto stranger = std::ranges::find_if(machine_.node_of, [](int first_rank) { return first_rank != 0; });
-  if (stranger != machine_.node_of.end()) measure_class(runtime_->engine, agreed_.world, 0, *stranger);
+  if (stranger != machine_.node_of.end()) find(false, agreed_.world, 0, *stranger);
 }
 
 // Nothing is in flight once two counts in a row agree, and find every fragment arrived and every rank idle.

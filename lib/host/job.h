@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -16,8 +17,16 @@ namespace fairlead::host {
 /// Fairlead's life in one rank, from the end of the host's MPI_Init to the start of its MPI_Finalize.
 class Job {
  public:
+  enum class Costs : std::uint8_t {
+    kBestKnown,  ///< From a profile, or else measured now.
+    kStated,     ///< The transports' own, for a job that is going to measure for itself.
+  };
+
   /// Collective. Sets `runtime`, unless Fairlead is disabled.
-  Job();
+  explicit Job(Costs costs = Costs::kBestKnown);
+
+  const Circle& world() const { return agreed_.world; }
+  const Machine& machine() const { return machine_; }
 
   bool is_observed() const { return !agreed_.settings.report.empty(); }
 
@@ -25,8 +34,8 @@ class Job {
   void end(std::vector<CallTime> calls);
 
  private:
-  void start_runtime(const Circle& node);
-  void measure(const Circle& node);
+  void start_runtime(const Circle& node, Costs costs);
+  void find_costs(const Circle& node);
   void drain();
   void publish(const RankRecord& record);
 

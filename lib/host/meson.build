@@ -17,6 +17,7 @@ host_sources = files(
   'failure.cpp',
   'host_pipe.cpp',
   'job.cpp',
+  'job_profile.cpp',
   'job_settings.cpp',
   'layouts.cpp',
   'machine.cpp',
@@ -30,4 +31,11 @@ host_sources = files(
 host_dep = declare_dependency(
   link_with: static_library('fairlead-host', host_sources, dependencies: [core_dep, mpi_headers_dep], pic: true),
   dependencies: [core_dep, mpi_headers_dep],
+)
+
+# For Fairlead's own MPI programs, which hold a Job themselves.
+own_job_dep = declare_dependency(
+  compile_args: '-DOMPI_SKIP_MPICXX',
+  link_args: run_command(mpicc, '--showme:link', check: true).stdout().split(),
+  dependencies: host_dep,
 )

@@ -40,6 +40,8 @@ struct Decision {
   std::vector<Candidate> candidates;
   std::vector<Range> ranges;
   bool measured = false;  ///< Whether the costs come from a measurement, rather than from the transports' own word.
+  std::string profile{};  ///< The file that the measurement is from; empty if it was made at start-up.
+  bool learned = false;   ///< Whether the job's own transfers have changed the costs since.
 };
 
 /// What one rank knows of its run when it ends.

@@ -44,6 +44,11 @@ Json describe(const Decision& decision) {
                {"contiguous", decision.situation.contiguous},
                {"buffered_bytes", decision.situation.buffered_bytes},
                {"measured", decision.measured},
+               {"costs_from", !decision.measured         ? "transports"
+                              : decision.profile.empty() ? "start-up"
+                                                         : "profile"},
+               {"profile", decision.profile},
+               {"learned", decision.learned},
                {"candidates", Json::array()},
                {"ranges", Json::array()}};
   for (const Candidate& candidate : decision.candidates) {

@@ -45,6 +45,8 @@ Cluster::Cluster(ClusterOptions options)
   config.memory = memory_.table();
   config.selector = options.selector != nullptr ? options.selector : &kPlainSelector;
   config.unexpected_budget = options.unexpected_budget;
+  config.learns = options.learns;
+  config.clock = options.clock;
   for (; config.rank < config.ranks(); ++config.rank) {
     config.pipe = &host_.pipe(config.rank);
     engines_.push_back(std::make_unique<Engine>(config));

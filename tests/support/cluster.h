@@ -24,6 +24,8 @@ struct ClusterOptions {
   std::size_t unexpected_budget = EngineConfig{}.unexpected_budget;
   /// Without one: inline on the first rail, eager up to the size that must be buffered, then read, or else copy.
   const Selector* selector = nullptr;
+  bool learns = false;
+  std::function<Clock::time_point()> clock = EngineConfig{}.clock;
 };
 
 /// A job of engines on the fakes, all driven by the calling thread. The same seed gives the same run.

@@ -1,5 +1,6 @@
 mpi_transport_objects = transport_mpi.extract_all_objects(recursive: false)
 foreach name, sources : {
+  'costs': ['costs_test.cpp'],
   'datatype': ['layout_test.cpp', 'reduction_test.cpp'],
   'engine': ['engine_model_test.cpp', 'engine_test.cpp'],
   'mpi_transport': ['mpi_transport_test.cpp'],

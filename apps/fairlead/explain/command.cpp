@@ -10,6 +10,7 @@
 #include "base/installation.h"
 #include "base/words.h"
 #include "explain/question.h"
+#include "select/profile.h"
 #include "transport/discovery.h"
 
 namespace fairlead::explain {
@@ -66,6 +67,13 @@ std::unique_ptr<Selector> load_selector(const Settings& settings, const Loader& 
   return selector;
 }
 
+Profile profile_here(const Settings& settings, const Installation& installation) {
+  std::vector<std::string> warnings;
+  Profile profile = local_profile(settings.profile, configuration_folders(installation), warnings);
+  for (const std::string& warning : warnings) warn(warning);
+  return profile;
+}
+
 void write_picture(const std::string& path, const std::string& picture) {
   std::ofstream file(path, std::ios::binary);
   if (file) file << picture << std::flush;
@@ -92,7 +100,9 @@ void run(const Arguments& arguments) {
   terms.selector = selector.get();
   const std::string source = arguments.topology.value_or("local");
   const topology::Graph graph = load_topology(source, installation, loader);
-  bar_transports(terms, names, settings, loader, join(split(squeeze(source), "-_"), "") == "local");
+  const bool is_local = join(split(squeeze(source), "-_"), "") == "local";
+  bar_transports(terms, names, settings, loader, is_local);
+  if (is_local) terms.measured = profile_here(settings, installation).measured;
 
   const Answer answer = arguments.collective
                             ? explain_collective(graph, terms, settings, collective_question(graph, arguments))
