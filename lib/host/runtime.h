@@ -59,7 +59,7 @@ struct Runtime {
   /// For a test or probe that has found nothing: the program is probably waiting, in a loop of its own.
   /// Returns whether it is worth looking again.
   bool progress_for_poller() {
-    if (progress(Backoff::is_crowded())) return true;
+    if (progress(Backoff::is_crowded() && is_hosts_turn())) return true;
     if (Backoff::is_crowded() || lock.is_wanted()) give_way();
     return false;
   }
@@ -98,12 +98,16 @@ struct Runtime {
   BufferedSends buffered;
 
  private:
+  /// Returns whether the next poll is to be thorough.
   [[gnu::always_inline]] bool rest(Backoff& backoff, bool moved) {
     if (moved) backoff.reset();
     if (!lock.is_wanted() && (moved || backoff.spin())) return false;
     give_way();
-    return true;
+    return is_hosts_turn();
   }
+
+  /// A rank that yields polls seldom, so it must be thorough more often. But not always: the host yields too.
+  bool is_hosts_turn() { return ++rests_ % 16 == 0; }
 
   void give_way() {
     lock.unlock();
@@ -111,6 +115,7 @@ struct Runtime {
     lock.lock();
   }
 
+  unsigned rests_ = 0;
   Circle alone_;
 };
 
