@@ -41,7 +41,7 @@ class Player {
 
   void send(const Buffer& buffer, const Route* route = nullptr) {
     Send send;
-    send.envelope.context = context_;
+    send.envelope = {context_, engine_.config().rank, 0};
     send.buffer = buffer;
     engine_.start(send, other_, route);
     engine_.progress_until([&] { return send.done; });
@@ -84,7 +84,8 @@ class Player {
   Buffer view(const std::vector<std::uint64_t>& words) const { return Buffer::of(words.data(), blocks_, layout_); }
 
   void post(Receive& receive, const Buffer& buffer) {
-    receive.envelope.context = context_;
+    // Another pair may be measuring in the same context, and its leader may want this rank next.
+    receive.envelope = {context_, other_, 0};
     receive.buffer = buffer;
     engine_.start(receive);
   }

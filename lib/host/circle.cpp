@@ -99,6 +99,8 @@ std::vector<std::string> Circle::gather(const std::string& mine) const {
   return all;
 }
 
+void Circle::barrier() const { check(api.Barrier(comm_), kPurpose); }
+
 int Circle::minimum(int mine) const {
   check(api.Allreduce(MPI_IN_PLACE, &mine, 1, MPI_INT, MPI_MIN, comm_), kPurpose);
   return mine;

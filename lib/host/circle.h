@@ -53,6 +53,7 @@ class Circle {
 
   /// Empty on all ranks but 0.
   std::vector<std::string> gather(const std::string& mine) const;
+  void barrier() const;
   int minimum(int mine) const;
   bool any(bool mine) const { return minimum(mine ? 0 : 1) == 0; }
 

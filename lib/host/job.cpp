@@ -122,7 +122,10 @@ void Job::find_costs(const Circle& node) {
   const std::vector<std::int32_t> neighbours = machine_.ranks_on_node_of(agreed_.world.rank());
   if (neighbours.size() > 1) find(true, node, neighbours[0], neighbours[1]);
   const auto stranger = std::ranges::find_if(machine_.node_of, [](int first_rank) { return first_rank != 0; });
-  if (stranger != machine_.node_of.end()) find(false, agreed_.world, 0, *stranger);
+  if (stranger == machine_.node_of.end()) return;
+  // Rank 0 would otherwise spend its budget waiting for a partner that still measures its own node.
+  agreed_.world.barrier();
+  find(false, agreed_.world, 0, *stranger);
 }
 
 // Nothing is in flight once two counts in a row agree, and find every fragment arrived and every rank idle.

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "engine/greeting.h"
+#include "engine/measure.h"
 #include "support/cluster.h"
 #include "support/messages.h"
 #include "transport/reason.h"
@@ -527,6 +528,19 @@ TEST(Scale, KeyedQueuesKeepOrderAndCompareFewKeys) {
     EXPECT_TRUE(queues.empty());
     EXPECT_LT(looks, 20U * kMany);
   }
+}
+
+TEST_F(EngineTest, MeasuringHearsOnlyItsOwnLeader) {
+  constexpr std::uint64_t kContext = 7;
+  begin({.ranks = 3});
+  for (const int leader : {0, 2}) {
+    end_measuring(rank(leader), 1, kContext);
+    ASSERT_TRUE(job->settle());
+  }
+  answer_measuring(rank(1), 2, kContext);
+  const Arrival* left = rank(1).probe({kContext, kAny, kAny});
+  ASSERT_NE(left, nullptr);
+  EXPECT_EQ(left->peer, 0);
 }
 
 }  // namespace
