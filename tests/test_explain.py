@@ -153,6 +153,14 @@ def test_parallel_switches_add_up(explain):
     assert speed(explain.route(machine, "gpu0", "gpu2")["chosen"]) == about(3 * 40)
 
 
+def test_a_staged_route_pays_for_the_copy_at_each_end(explain):
+    def seconds(start, end):
+        return explain.route("pcie-box", start, end)["chosen"]["seconds"]
+
+    legs = seconds("gpu0", "cpu0") + seconds("cpu0", "cpu1") + seconds("cpu1", "gpu4")
+    assert seconds("gpu0", "gpu4") == about(legs)
+
+
 def test_a_gpu_with_no_adapter_near_it_is_staged(explain):
     node = box('{ from = "cpu", to = "adapter", type = "PCIe 4 x16" }', extra="adapter = 1")
     cable = '{ from = "box.adapter", to = "network_switch", type = "InfiniBand HDR" }'
