@@ -93,13 +93,14 @@ class Job:
     report_path: Path
     host_alone: bool
 
+    def describe(self, expectation):
+        command = " ".join(self.command)
+        return f"expected {expectation}\n$ {command}\n{self.out[-2000:]}{self.err[:6000]}exit status {self.status}"
+
     def require(self, condition, expectation):
         __tracebackhide__ = True
         if not condition:
-            command = " ".join(self.command)
-            pytest.fail(
-                f"expected {expectation}\n$ {command}\n{self.out[-2000:]}{self.err[:6000]}exit status {self.status}"
-            )
+            pytest.fail(self.describe(expectation))
         return self
 
     @property
@@ -147,6 +148,10 @@ class Job:
             return self
         self.require(self.bytes_over("mpi" if routes == "mpi" else "shm") > 0, f"traffic on the {routes} routes")
         return self.carried_by("mpi") if routes == "mpi" else self
+
+
+class Stalled(AssertionError):
+    """A job was stopped at its time-out."""
 
 
 class Launcher:
@@ -210,7 +215,9 @@ class Launcher:
                 _stop(process)
                 raise
         job = Job(command, process.returncode, out, err, self.report_path, self.host_alone)
-        return job.require(in_time, f"the job to end within {timeout} s")
+        if not in_time:
+            raise Stalled(job.describe(f"the job to end within {timeout} s"))
+        return job
 
 
 def _stop(process):
