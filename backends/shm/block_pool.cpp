@@ -12,7 +12,7 @@ BlockPool::BlockPool(std::size_t offset, std::size_t bytes) {
       offset += kSizes[size_class];
     }
   }
-  for (auto block = blocks_.rbegin(); block != blocks_.rend(); ++block) put_back(*block);
+  for (std::size_t index = blocks_.size(); index != 0; --index) put_back(blocks_[index - 1]);
 }
 
 void BlockPool::put_back(Block& block) {

@@ -1,5 +1,6 @@
 #include "host/host_pipe.h"
 
+#include "base/backoff.h"
 #include "host/failure.h"
 
 namespace fairlead::host {
@@ -8,12 +9,21 @@ namespace {
 fairlead_ticket* ticket_of(MPI_Request request) { return reinterpret_cast<fairlead_ticket*>(request); }
 MPI_Request request_of(fairlead_ticket* ticket) { return reinterpret_cast<MPI_Request>(ticket); }
 
+/// Returns the setting before. Fairlead's waits yield for themselves, and a second yield in the host costs a whole
+/// turn.
+bool set_host_yields(bool yields) {
+  static const auto set = reinterpret_cast<bool (*)(bool)>(find_symbol("opal_progress_set_yield_when_idle"));
+  return set != nullptr && set(yields);
+}
+
 }  // namespace
 
 template <typename Function, typename... Arguments>
 void HostPipe::call(Function function, Arguments... arguments) {
   in_host_ = true;
+  const bool host_yields = Backoff::is_crowded() && set_host_yields(false);
   const int result = function(arguments...);
+  if (host_yields) set_host_yields(true);
   in_host_ = false;
   if (result != MPI_SUCCESS) check(result, "carry a message for Fairlead");
 }

@@ -70,11 +70,13 @@ void start(Request& request) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SEND_FUNCTION(name, form, mode)                                                                  \
   int own::name(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm, \
                 MPI_Request* handle) {                                                                   \
     return form<SendMode::mode, &host::Api::name>(data, count, type, destination, tag, comm, handle);    \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 SEND_FUNCTION(Isend, isend, kStandard)
 SEND_FUNCTION(Irsend, isend, kStandard)

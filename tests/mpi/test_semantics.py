@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from launcher import LIBRARY, OVER_TCP, ROUTES, Stalled
+from launcher import LIBRARY, OVER_TCP, ROUTES, Stalled, built
 
 pytestmark = pytest.mark.any_mpi
 
@@ -108,6 +108,11 @@ def test_nonblocking_collective_file_io(mpi, component):
 def test_progress_with_romio_and_windows_over_messages(mpi):
     """This one-sided component moves only while the target calls the host."""
     mpi.run("progress", host={"io": "romio321", "osc": "pt2pt", **OVER_TCP}).succeeded().took("default")
+
+
+def test_layouts_pack_as_the_host_does(mpi):
+    job = mpi.launch(["-np", 1, built("layouts")])
+    job.require(job.status == 0, "the same bytes as from MPI_Pack and MPI_Unpack")
 
 
 def test_spawn(mpi):

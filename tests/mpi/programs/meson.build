@@ -60,6 +60,9 @@ executable('all_collectives', collective_sources, link_with: harness, dependenci
 executable('summands', 'summands.c', link_with: [harness, libfairlead], dependencies: [host_mpi_dep, public_dep],
            override_options: ['optimization=1'])
 executable('from_cxx', 'from_cxx.cpp', dependencies: host_mpi_dep, override_options: test_options)
+# This one calls the library's decoder of datatypes directly.
+executable('layouts', 'layouts.cpp', include_directories: include_directories('../..'),
+           dependencies: [host_dep, host_mpi_dep], override_options: ['optimization=1'])
 shared_module('profiler', 'profiler.c', dependencies: host_mpi_dep)
 
 # These go through their own compiler wrappers. A test whose program is missing is skipped.
