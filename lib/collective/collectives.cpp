@@ -1,6 +1,7 @@
 #include "collective/collectives.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -66,7 +67,10 @@ std::span<const std::size_t> Collectives::sizes_of(Blocks blocks) {
 void Collectives::barrier(Run& run, Team& team) { prepare(run, team, {Collective::kBarrier}).start(); }
 
 void Collectives::bcast(Run& run, Team& team, const Buffer& data, int root) {
-  Execution& execution = prepare(run, team, {.collective = Collective::kBcast, .root = root, .bytes = data.bytes});
+  // Steps stop at the end of the buffer, so small sizes can share a plan. ScaLAPACK broadcasts hundreds of sizes.
+  constexpr std::size_t kMostShared = 16 << 10;
+  const std::size_t bytes = data.bytes != 0 && data.bytes < kMostShared ? std::bit_ceil(data.bytes) : data.bytes;
+  Execution& execution = prepare(run, team, {.collective = Collective::kBcast, .root = root, .bytes = bytes});
   execution.set(Area::kOutput, data);
   execution.start();
 }
