@@ -69,13 +69,12 @@ def test_on_default_routes(mpi, program):
 @pytest.mark.parametrize(
     ("program", "case", "cause"),
     [
-        ("bad_arguments", "a_bad_argument_is_fatal_by_default", "rank"),
-        ("truncation", "truncation_is_fatal_by_default", "truncat"),
+        ("bad_arguments", "a_bad_argument_is_fatal_by_default", "in a communicator of 2 ranks"),
+        ("truncation", "truncation_is_fatal_by_default", "has 100 bytes, and the receive has room for 10"),
     ],
 )
 def test_errors_end_the_job_by_default(mpi, program, case, cause):
-    job = mpi.run(program, case).failed()
-    job.require(cause in job.err.lower(), f"'{cause}' in the message")
+    mpi.run(program, case).failed().said("MPI_", cause)
 
 
 @pytest.mark.parametrize("routes", ROUTES)
@@ -124,10 +123,11 @@ def test_spawn(mpi):
                 return mpi.launch(mpi.ranks(2, "spawn", preload=preload), host=OVER_TCP, timeout=10)
         return None
 
-    alone = first_to_end([])
-    if alone is None or alone.status != 0:
-        pytest.skip("the host alone cannot spawn here")
     job = first_to_end([LIBRARY])
+    if job is None or job.status != 0:
+        alone = first_to_end([])
+        if alone is None or alone.status != 0:
+            pytest.skip("the host alone cannot spawn here either")
     assert job is not None, "it stalled every time with Fairlead, and not with the host alone"
     job.succeeded().took("default")
 

@@ -248,15 +248,16 @@ TEST(Mismatch, InAReductionIsReportedAndWritesNothingPastTheBuffer) {
 
 TEST(Plans, AreReusedAndBoundedAndCallsAreCounted) {
   Job job({.ranks = 2}, forcing(kBcast, Algorithm::kLinear));
-  std::array<std::array<char, 100>, 2> data{};
+  constexpr std::size_t kLarge = 16 << 10;
+  std::array<std::array<char, kLarge + 100>, 2> data{};
   const auto broadcast = [&](std::size_t bytes) {
     job.run([&](Collectives& rank, collective::Run& run, Team& team) {
       rank.bcast(run, team, Buffer::of(data[team.index()].data(), bytes), 0);
     });
   };
-  for (const std::size_t bytes : {1, 2, 1, 1, 2}) broadcast(bytes);
+  for (const std::size_t bytes : {1, 7, 1, 5, 8}) broadcast(bytes);  // Small sizes share by powers of two.
   EXPECT_EQ(job.teams[0].plans().size(), 2U);
-  for (std::size_t bytes = 0; bytes < 100; ++bytes) broadcast(bytes);
+  for (std::size_t bytes = 0; bytes < 100; ++bytes) broadcast(kLarge + bytes);
   EXPECT_EQ(job.teams[0].plans().size(), PlanCache::kMostPlans);
   const std::vector<Collectives::Tally> tallies = job.ranks[1].tallies();
   ASSERT_EQ(tallies.size(), 1U);
