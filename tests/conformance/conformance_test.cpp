@@ -324,13 +324,21 @@ const char* load(const char* path) {
     transport = *FakeFabric().table();
     return nullptr;
   }
-  void* file = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  // A bare name would be looked for among the system's libraries.
+  void* file = dlopen((std::strchr(path, '/') == nullptr ? std::string("./") + path : path).c_str(), RTLD_NOW);
   void* entry = file == nullptr ? nullptr : dlsym(file, "fairlead_plugin_entry");
   if (entry == nullptr) return dlerror();
   const fairlead_plugin* plugin = reinterpret_cast<decltype(&fairlead_plugin_entry)>(entry)();
+  if (plugin == nullptr || plugin->table == nullptr) return "its fairlead_plugin_entry gives no table";
   if (plugin->kind != FAIRLEAD_PLUGIN_TRANSPORT) return "that plugin is no transport";
   const auto* table = static_cast<const fairlead_transport*>(plugin->table);
   std::memcpy(&transport, table, std::min(table->size, sizeof transport));
+  if (!transport.devices || !transport.open || !transport.close || !transport.connect || !transport.poll) {
+    return "its table lacks one of devices, open, close, connect and poll";
+  }
+  if (transport.configure != nullptr) {
+    transport.configure(nullptr, [](void*, const char* name) -> const char* { return std::getenv(name); });
+  }
   return nullptr;
 }
 
@@ -340,8 +348,14 @@ const char* load(const char* path) {
 int main(int argc, char** argv) {
   using namespace fairlead::test;
   constexpr int kSkipped = 77;
-  if (const char* error = argc < 2 ? "give a transport plugin's file, or `fake`" : load(argv[1])) {
-    std::cerr << "conformance: " << error << '\n';
+  constexpr const char* kUsage = "usage: fairlead-conformance transport-NAME.so [GoogleTest's options]";
+  const std::string_view first = argc < 2 ? "" : argv[1];
+  if (first == "--version" || first == "--help" || first == "-h") {
+    std::cout << (first == "--version" ? "fairlead-conformance " FAIRLEAD_VERSION : kUsage) << '\n';
+    return 0;
+  }
+  if (const char* error = first.empty() || first.starts_with('-') ? kUsage : load(argv[1])) {
+    std::cerr << "fairlead: " << error << '\n';
     return 2;
   }
   fairlead_reason why{};

@@ -1,9 +1,21 @@
 has_cuda = cuda_headers_dep.found()
+conformance_deps = [support_dep, has_cuda ? gpu_program_dep : []]
 conformance = executable('conformance', 'conformance_test.cpp', 'disconnect_test.cpp',
   has_cuda ? 'gpu_reading_test.cpp' : [],
-  dependencies: [support_dep, has_cuda ? gpu_program_dep : []],
+  dependencies: conformance_deps,
   override_options: test_options,
 )
+if not get_option('conformance').disabled()
+  executable('fairlead-conformance',
+    objects: conformance.extract_all_objects(recursive: false),
+    dependencies: conformance_deps,
+    link_language: 'cpp',
+    install: true,
+  )
+endif
+if not has_tests
+  subdir_done()
+endif
 
 test('conformance-fake', conformance, args: 'fake', suite: 'unit', timeout: 120)
 foreach plugin : plugins

@@ -8,6 +8,9 @@ gpu_program_dep = declare_dependency(
   include_directories: include_directories('..'),
   dependencies: cuda_memory_dep,
 )
+if not has_tests
+  subdir_done()
+endif
 
 gpu_test = executable('gpu_test', 'fatbin_test.cpp', 'kernels_test.cpp', 'memory_test.cpp', 'messages_test.cpp',
   dependencies: [gpu_program_dep, support_dep],
