@@ -1,5 +1,6 @@
 project('fairlead', 'c', 'cpp',
   version: '0.1.0',
+  license: 'Apache-2.0',
   meson_version: '>=0.61',
   default_options: ['cpp_std=c++20', 'c_std=gnu11', 'buildtype=release', 'warning_level=2', 'b_ndebug=if-release'],
 )
@@ -82,5 +83,6 @@ configure_file(
 )
 
 subdir('apps')
+subdir('packaging')
 subdir('tests')
 subdir('bench')
