@@ -18,7 +18,9 @@ core_dep = declare_dependency(
 )
 
 mpicc = find_program(get_option('mpicc'), required: get_option('mpi'))
+mpis = []
 if mpicc.found()
+  subdir('host/find')
   subdir('host')
   subdir('interpose')
 endif

@@ -1,14 +1,3 @@
-# Only the host's headers are used: the library links no MPI.
-showme = run_command(mpicc, '--showme:incdirs', check: false)
-if showme.returncode() != 0
-  error(mpicc.full_path(), 'is not from Open MPI 4, which Fairlead needs as its host. Name one that is with -Dmpicc=PATH.')
-endif
-mpi_include_arguments = []
-foreach folder : showme.stdout().split()
-  mpi_include_arguments += '-isystem' + folder
-endforeach
-mpi_headers_dep = declare_dependency(compile_args: mpi_include_arguments)
-
 host_sources = files(
   'api.cpp',
   'buffer_use.cpp',
@@ -35,14 +24,15 @@ host_sources = files(
   'shadow.cpp',
   'shadowed_calls.cpp',
 )
-host_dep = declare_dependency(
-  link_with: static_library('fairlead-host', host_sources, dependencies: [core_dep, mpi_headers_dep], pic: true),
-  dependencies: [core_dep, mpi_headers_dep],
-)
+
+# By ABI. Only the host's headers are used: the library links no MPI.
+host_deps = {}
+foreach abi, mpi : mpi_of_abi
+  uses = [core_dep, mpi['headers']]
+  archive = static_library('fairlead-host-' + abi, host_sources, dependencies: uses, pic: true)
+  host_deps += {abi: declare_dependency(link_with: archive, dependencies: uses)}
+endforeach
+host_dep = host_deps[default_abi]
 
 # For Fairlead's own MPI programs, which hold a Job themselves.
-own_job_dep = declare_dependency(
-  compile_args: '-DOMPI_SKIP_MPICXX',
-  link_args: run_command(mpicc, '--showme:link', check: true).stdout().split(),
-  dependencies: host_dep,
-)
+own_job_dep = declare_dependency(dependencies: [host_dep, host_mpi_dep])

@@ -1,5 +1,5 @@
 exports = meson.current_source_dir() / 'exports.map'
-libfairlead = shared_library('fairlead',
+interpose_sources = files(
   'attributes.cpp',
   'blocking.cpp',
   'collective_call.cpp',
@@ -19,11 +19,21 @@ libfairlead = shared_library('fairlead',
   'tables.cpp',
   'timing.cpp',
   'transfers.cpp',
-  dependencies: host_dep,
-  link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
-  link_depends: exports,
-  install: true,
 )
+
+# libfairlead-ABI.so for each ABI. The default MPI's is a link to libfairlead.so.
+libfairlead_of_abi = {}
+foreach abi, host : host_deps
+  name = abi == default_abi ? 'fairlead' : 'fairlead-' + abi
+  libfairlead_of_abi += {abi: shared_library(name, interpose_sources,
+    dependencies: host,
+    link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
+    link_depends: exports,
+    install: true,
+  )}
+endforeach
+libfairlead = libfairlead_of_abi[default_abi]
+install_symlink('libfairlead-@0@.so'.format(default_abi), pointing_to: 'libfairlead.so', install_dir: get_option('libdir'))
 
 # Paths start from the .pc file, so that an installation can be moved.
 pc_libdir = '${pcfiledir}/..'
@@ -33,10 +43,18 @@ foreach folder : get_option('libdir').split('/')
 endforeach
 pc_includedir = pc_prefix / get_option('includedir')
 
-# A Fortran program names none of the library's symbols, so the linker has to be told to keep it.
-import('pkgconfig').generate(
-  name: 'fairlead',
-  description: 'Faster messages for MPI programs',
-  libraries: ['-L' + pc_libdir, '-Wl,-rpath,' + pc_libdir, '-Wl,--push-state,--no-as-needed,-lfairlead,--pop-state'],
-  extra_cflags: ['-I' + pc_includedir, '-I' + (pc_includedir / 'fairlead/mpi')],
-)
+packages = {'fairlead': default_abi}
+foreach abi, host : host_deps
+  packages += {'fairlead-' + abi: abi}
+endforeach
+foreach package, abi : packages
+  # A Fortran program names none of the library's symbols, so the linker has to be told to keep it.
+  link = '-Wl,--push-state,--no-as-needed,-l@0@,--pop-state'.format(libfairlead_of_abi[abi].name())
+  import('pkgconfig').generate(
+    name: package,
+    description: 'Faster messages for programs of ' + mpi_of_abi[abi]['title'],
+    libraries: ['-L' + pc_libdir, '-Wl,-rpath,' + pc_libdir, link],
+    # Only Open MPI has an mpi-ext.h to stand in front of.
+    extra_cflags: ['-I' + pc_includedir] + (abi == 'openmpi' ? ['-I' + (pc_includedir / 'fairlead/mpi')] : []),
+  )
+endforeach

@@ -33,71 +33,69 @@ mpi_programs = [
   'user_operations',
 ]
 
-host_compile_args = ['-D_GNU_SOURCE', '-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX']
-host_link_args = []
-foreach word : run_command(mpicc, '-show', check: true).stdout().split()
-  if word.startswith('-I')
-    host_compile_args += '-isystem' + word.substring(2)
-  elif word.startswith('-L') or word.startswith('-l') or word.startswith('-Wl,')
-    host_link_args += word
-  endif
-endforeach
-host_mpi_dep = declare_dependency(
-  compile_args: host_compile_args,
-  link_args: host_link_args,
-  dependencies: [threads_dep, dl_dep],
-)
-
-harness_sources = files('harness.c', 'helpers.c')
-harness = static_library('harness', harness_sources, 'memories.c', dependencies: host_mpi_dep)
-foreach name : mpi_programs
-  executable(name, name + '.c', link_with: harness, dependencies: host_mpi_dep, export_dynamic: true,
-             override_options: ['optimization=1'])
-endforeach
 collective_sources = []
 foreach name : ['blocks', 'draws', 'elements', 'errors', 'movements', 'reductions', 'sums']
   collective_sources += 'collectives' / name + '.c'
 endforeach
-executable('all_collectives', collective_sources, link_with: harness, dependencies: host_mpi_dep,
-           override_options: ['optimization=1'])
-executable('device_buffers', 'devices/collectives.c', 'devices/messages.c', 'devices/others.c', 'devices/twice.c',
-           link_with: harness, dependencies: host_mpi_dep, override_options: ['optimization=1'])
-# The callers of fairlead.h link the library too.
-executable('summands', 'summands.c', link_with: [harness, libfairlead], dependencies: [host_mpi_dep, public_dep],
-           override_options: ['optimization=1'])
-if cuda_headers_dep.found()
-  executable('gpu_routes', 'gpu_routes.c', link_with: [harness, cuda_stand_in],
-             include_directories: include_directories('../..'),
-             dependencies: [host_mpi_dep, cuda_headers_dep], override_options: ['optimization=1'])
-endif
-executable('from_cxx', 'from_cxx.cpp', dependencies: host_mpi_dep, override_options: test_options)
-# This one calls the library's decoder of datatypes directly.
-executable('layouts', 'layouts.cpp', include_directories: include_directories('../..'),
-           dependencies: [host_dep, host_mpi_dep], override_options: ['optimization=1'])
-shared_module('aware_host', 'devices/aware_host.c', dependencies: host_mpi_dep)
-shared_module('profiler', 'profiler.c', dependencies: host_mpi_dep)
+# Goes before a command that writes Fortran modules to its target's own folder.
+making_folder = ['sh', '-c', 'mkdir -p "$0" && exec "$@"', '@PRIVATE_DIR@']
+light = {'override_options': ['optimization=1']}
 
-# These go through their own compiler wrappers. A test whose program is missing is skipped.
-mpifort = find_program(mpicc.full_path().replace('mpicc', 'mpifort'), required: false)
-if mpifort.found() and run_command(mpifort, '--version', check: false).returncode() == 0
-  # mpif.h declares no interfaces, so gfortran has to be told that buffers of any type are meant.
-  foreach binding, flags : {'mpif_h': ['-fallow-argument-mismatch', '-w'], 'use_mpi': [], 'use_mpi_f08': []}
-    custom_target(input: 'from_fortran.F90', output: 'from_fortran_' + binding, build_by_default: true,
-                  command: [mpifort, '-D' + binding.to_upper(), '-frecursive', flags, '@INPUT@', '-o', '@OUTPUT@'])
+# Each is built for every MPI: as NAME for the default one, and for another as NAME-mpich4, say.
+listed_mpis = []
+foreach mpi : mpis
+  suffix = mpi['suffix']
+  host = mpi['dependency']
+  library = libfairlead_of_abi[mpi['abi']]
+  listed_mpis += '\t'.join([mpi['name'], mpi['abi'], library.full_path(), mpi['wrapper']])
+
+  harness = static_library('harness' + suffix, 'harness.c', 'helpers.c', 'memories.c', dependencies: host)
+  foreach name : mpi_programs
+    executable(name + suffix, name + '.c', link_with: harness, dependencies: host, export_dynamic: true, kwargs: light)
   endforeach
-  foreach binding : ['use_mpi', 'use_mpi_f08']
-    custom_target(input: ['devices/from_fortran.F90', harness], output: 'devices_from_fortran_' + binding,
-                  build_by_default: true, command: [mpifort, '-D' + binding.to_upper(), '@INPUT@', '-o', '@OUTPUT@'])
+  executable('all_collectives' + suffix, collective_sources, link_with: harness, dependencies: host, kwargs: light)
+  executable('device_buffers' + suffix, 'devices/collectives.c', 'devices/messages.c', 'devices/others.c',
+             'devices/twice.c', link_with: harness, dependencies: host, kwargs: light)
+  # The callers of fairlead.h link the library too.
+  executable('summands' + suffix, 'summands.c', link_with: [harness, library], dependencies: [host, public_dep],
+             kwargs: light)
+  if cuda_headers_dep.found()
+    executable('gpu_routes' + suffix, 'gpu_routes.c', link_with: [harness, cuda_stand_in],
+               include_directories: include_directories('../..'), dependencies: [host, cuda_headers_dep], kwargs: light)
+  endif
+  executable('from_cxx' + suffix, 'from_cxx.cpp', dependencies: host, override_options: test_options)
+  # This one calls the library's decoder of datatypes directly.
+  executable('layouts' + suffix, 'layouts.cpp', include_directories: include_directories('../..'),
+             dependencies: [host, host_deps[mpi['abi']]], kwargs: light)
+  shared_module('aware_host' + suffix, 'devices/aware_host.c', dependencies: host)
+  shared_module('profiler' + suffix, 'profiler.c', dependencies: host)
+
+  # A test whose program is missing is skipped.
+  fortran = mpi['fortran']
+  fortran_libraries = mpi['fortran_libraries']
+  foreach binding : mpi['fortran_bindings']
+    # mpif.h declares no interfaces, so gfortran has to be told that buffers of any type are meant.
+    flags = ['-D' + binding.to_upper(), '-fallow-argument-mismatch', '-w']
+    custom_target(input: 'from_fortran.F90', output: 'from_fortran_' + binding + suffix, build_by_default: true,
+                  command: [fortran, flags, '-frecursive', '@INPUT@', '-o', '@OUTPUT@', fortran_libraries])
+    if binding != 'mpif_h'
+      custom_target(input: ['devices/from_fortran.F90', harness], output: 'devices_from_fortran_' + binding + suffix,
+                    build_by_default: true, command: [fortran, flags, '@INPUT@', '-o', '@OUTPUT@', fortran_libraries])
+    endif
   endforeach
-  custom_target(input: [meson.project_source_root() / 'include/fairlead.f90', 'summands.f90', libfairlead],
-                output: 'summands_in_fortran', build_by_default: true,
-                command: [mpifort, '-J', '@OUTDIR@', '@INPUT@', '-o', '@OUTPUT@'])
-endif
+  if 'use_mpi' in mpi['fortran_bindings']
+    custom_target(input: [meson.project_source_root() / 'include/fairlead.f90', 'summands.f90', library],
+                  output: 'summands_in_fortran' + suffix, build_by_default: true,
+                  command: [making_folder, fortran, '-J', '@PRIVATE_DIR@', '@INPUT@', '-o', '@OUTPUT@',
+                            fortran_libraries])
+  endif
+endforeach
+configure_file(input: 'mpis.txt.in', output: 'mpis.txt', configuration: {'mpis': '\n'.join(listed_mpis)})
 
 mpich = find_program('mpicc.mpich', required: false)
 if mpich.found()
   foreach name : ['cancel', 'communicators']
-    custom_target(input: [name + '.c', harness_sources], output: name + '_on_mpich', depend_files: 'harness.h',
+    custom_target(input: [name + '.c', 'harness.c', 'helpers.c'], output: name + '_on_mpich', depend_files: 'harness.h',
                   command: [mpich, '-O1', '-w', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
   endforeach
 endif
