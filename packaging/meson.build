@@ -1,21 +1,37 @@
 # What finds an installation, and its manual. No file names the prefix, so that an installation can be moved.
 prefix = get_option('prefix')
 way = ['realpath', '--canonicalize-missing', '--no-symlinks', '--relative-to']
-
+pkgconfig_dir = get_option('libdir') / 'pkgconfig'
+cmake_dir = get_option('libdir') / 'cmake/Fairlead'
 doc_dir = get_option('datadir') / 'doc/fairlead'
+
 facts = {'version': meson.project_version(), 'docdir': doc_dir}
 foreach folder : ['bindir', 'includedir', 'libdir', 'mandir']
   facts += {folder: run_command(way, prefix, prefix / get_option(folder), check: true).stdout().strip()}
 endforeach
 
-# template, installed name, folder
-foreach file : [
-  ['fairlead-plugin.pc.in', 'fairlead-plugin.pc', get_option('libdir') / 'pkgconfig'],
-  ['modulefile.in', meson.project_version(), get_option('datadir') / 'modulefiles/fairlead'],
-  ['fairlead.1.in', 'fairlead.1', get_option('mandir') / 'man1'],
+# Each has a template, an installed name, a folder, and facts of its own.
+templates = [
+  ['FairleadConfig.cmake.in', 'FairleadConfig.cmake', cmake_dir, {}],
+  ['FairleadConfigVersion.cmake.in', 'FairleadConfigVersion.cmake', cmake_dir, {}],
+  ['fairlead-plugin.pc.in', 'fairlead-plugin.pc', pkgconfig_dir, {}],
+  ['fairlead.1.in', 'fairlead.1', get_option('mandir') / 'man1', {}],
+  ['modulefile.in', meson.project_version(), get_option('datadir') / 'modulefiles/fairlead', {}],
 ]
-  to_prefix = run_command(way, prefix / file[2], prefix, check: true).stdout().strip()
-  configure_file(input: file[0], output: file[1], install_dir: file[2], configuration: facts + {'to_prefix': to_prefix})
+foreach abi, built : get_variable('libfairlead_of_abi', {})
+  foreach package : ['fairlead-' + abi] + (abi == default_abi ? ['fairlead'] : [])
+    templates += [['fairlead.pc.in', package + '.pc', pkgconfig_dir, {
+      'package': package,
+      'title': mpi_of_abi[abi]['title'],
+      'library': built.name(),
+      'more_cflags': abi == 'openmpi' ? '-I${includedir}/fairlead/mpi' : '', # It stands in front of mpi-ext.h.
+    }]]
+  endforeach
+endforeach
+
+foreach file : templates
+  own_facts = file[3] + {'to_prefix': run_command(way, prefix / file[2], prefix, check: true).stdout().strip()}
+  configure_file(input: file[0], output: file[1], install_dir: file[2], configuration: facts + own_facts)
 endforeach
 
 install_data('../LICENSE', '../README.md', install_dir: doc_dir)
