@@ -1,4 +1,5 @@
 subdir('cost')
 subdir('report')
 subdir('rules')
+subdir('trace')
 subdir('hwloc')

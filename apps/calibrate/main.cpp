@@ -181,7 +181,7 @@ int run(const char* output) {
     } catch (const std::exception& error) {
       fatal(error.what());
     }
-    job.end({});
+    job.end();
   }
   MPI_Finalize();
   return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -24,9 +24,8 @@ fairlead_command = executable('fairlead',
 
 # The command links no MPI, so it hands `calibrate` to this program, which lies beside it.
 if mpicc.found()
-  executable('fairlead-calibrate', '../calibrate/main.cpp', '../../plugins/report/output.cpp',
-    include_directories: include_directories('../../plugins'),
-    dependencies: own_job_dep,
+  executable('fairlead-calibrate', '../calibrate/main.cpp',
+    dependencies: [own_job_dep, output_dep],
     install: true,
   )
 endif

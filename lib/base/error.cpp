@@ -3,14 +3,21 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
+
+#include "base/warning_log.h"
 
 namespace fairlead {
 namespace {
 
 int speaker = -1;
 void (*job_ender)() = nullptr;
+
+// Never freed, as a warning may come while the process exits.
+std::array<std::atomic<const std::string*>, 32> warnings;
+std::atomic<std::size_t> warning_count = 0;
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -25,6 +32,15 @@ void warn(std::string_view text) {
   const std::string who = speaker < 0 ? "" : concat("rank ", speaker, " on ", host_name(), ": ");
   std::fputs(concat("fairlead: ", who, text, "\n").c_str(), stderr);
   std::fflush(stderr);
+  if (const std::size_t place = warning_count++; place < warnings.size()) warnings[place] = new std::string(text);
+}
+
+std::vector<std::string> warnings_given() {
+  std::vector<std::string> texts;
+  for (const std::string* text : warnings) {
+    if (text != nullptr) texts.push_back(*text);
+  }
+  return texts;
 }
 
 void set_job_ender(void (*end_job)()) { job_ender = end_job; }

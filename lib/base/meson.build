@@ -4,6 +4,7 @@ core_sources += files(
   'setting_table.cpp',
   'settings.cpp',
   'settings_file.cpp',
+  'ticks.cpp',
   'units.cpp',
   'words.cpp',
 )

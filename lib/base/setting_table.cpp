@@ -109,6 +109,14 @@ void parse_unexpected_bytes(const SettingInput& input, Settings& settings) {
   settings.unexpected_bytes = *bytes;
 }
 
+void parse_trace_calls(const SettingInput& input, Settings& settings) {
+  constexpr std::uint32_t kMostCalls = 20'000'000;
+  settings.trace_calls = parse_whole_number(input.text).value_or(0);
+  if (settings.trace_calls == 0 || settings.trace_calls > kMostCalls) {
+    throw Error("it must be a whole number from 1 to ", kMostCalls);
+  }
+}
+
 void parse_start_seconds(const SettingInput& input, Settings& settings) {
   const std::optional<Seconds> wait = parse_seconds(input.text);
   if (!wait || *wait <= Seconds(0) || *wait > kLongestStartWait) {
@@ -156,6 +164,14 @@ constexpr Setting kTable[] = {
      .spelling = kExact,
      .meaning = "Path of one JSON report for the whole job; `%j` is the job's id.",
      .parse = [](const SettingInput& input, Settings& settings) { settings.report = input.text; }},
+    {.name = "FAIRLEAD_TRACE",
+     .spelling = kExact,
+     .meaning = "Path of a timeline of the job's MPI calls, for Perfetto; `%j` is the job's id.",
+     .parse = [](const SettingInput& input, Settings& settings) { settings.trace = input.text; }},
+    {.name = "FAIRLEAD_TRACE_CALLS",
+     .default_text = "1000000",
+     .meaning = "How many calls the timeline holds. The ranks share them evenly, and each keeps its latest.",
+     .parse = parse_trace_calls},
     {.name = "FAIRLEAD_DISABLE",
      .default_text = "0",
      .meaning = "`1`: everything goes to the host MPI. A report then records the host's times.",

@@ -44,6 +44,8 @@ struct Settings {
   DeviceFilter devices;
   Sums sums = Sums::kFixed;
   std::string report;  ///< Empty for no report. %j is still in it.
+  std::string trace;   ///< The same for a timeline.
+  std::size_t trace_calls = 0;
   std::string cxl_path;
   std::vector<std::string> plugin_path;
   bool disable = false;

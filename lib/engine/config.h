@@ -32,6 +32,18 @@ struct StagingUse {
   bool allowed = true;
 };
 
+/// Learns what a rank's waits are for. Times are Ticks.
+class WaitWatcher {
+ public:
+  /// A message has come whose receive was posted already.
+  virtual void on_awaited(int peer, std::uint64_t arrival) = 0;
+  /// A direct read has ended. It may have kept the rank from hearing other peers.
+  virtual void on_read_done() = 0;
+
+ protected:
+  ~WaitWatcher() = default;
+};
+
 /// All that an engine needs from outside. What it points to outlives the engine.
 struct EngineConfig {
   int rank = 0;
@@ -51,6 +63,8 @@ struct EngineConfig {
   std::function<void()> on_node_cut_off = [] {};             ///< Runs just before the job ends for that reason.
   bool learns = false;  ///< Whether this rank times some of its large sends, and routes by what it finds.
   std::function<Clock::time_point()> clock = [] { return Clock::now(); };
+  bool counts_traffic = true;
+  WaitWatcher* watcher = nullptr;
 
   int ranks() const { return static_cast<int>(node_of.size()); }
   bool on_node(int peer) const { return node_of[peer] == node_of[rank]; }

@@ -16,7 +16,7 @@ Engine::Engine(EngineConfig config)
     : config_(std::move(config)),
       stopwatch_(config_),
       stager_(config_, completions_),
-      rails_(config_, *this, events()),
+      rails_(config_, *this, config_.watcher != nullptr ? watched_events() : events()),
       router_(config_, rails_),
       directory_(config_, rails_, router_),
       courier_(rails_),
@@ -24,7 +24,9 @@ Engine::Engine(EngineConfig config)
       monitor_(config_, rails_, directory_, courier_, herald_),
       sender_(rails_, directory_, courier_, stager_, router_, stopwatch_),
       fetcher_(config_, rails_, router_, sender_, stager_),
-      receiver_(config_.unexpected_budget, rails_, directory_, sender_, fetcher_, stager_, stopwatch_) {}
+      receiver_(config_.unexpected_budget, rails_, directory_, sender_, fetcher_, stager_, stopwatch_) {
+  if (!config_.counts_traffic) sender_.stop_counting();
+}
 
 [[gnu::always_inline]] inline bool Engine::on_fragment(Rail& rail, int rank, Receiver::Bytes fragment) {
   wire::Lead lead;

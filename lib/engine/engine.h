@@ -21,7 +21,7 @@
 #include "engine/sender.h"
 #include "engine/stager.h"
 #include "engine/stopwatch.h"
-#include "select/observer.h"
+#include "select/records.h"
 
 namespace fairlead {
 
@@ -108,6 +108,9 @@ class Engine {
   Router& router() { return router_; }
   std::vector<Traffic> traffic() const;
   std::vector<PeerTraffic> traffic_by_peer() const;
+  const MessageSizes& message_sizes() const { return sender_.sizes(); }
+  /// What slowed this rank's sends with no warning.
+  std::vector<std::string> fallbacks() const;
   std::vector<Failover> failovers() const { return monitor_.failovers(); }
   std::size_t unexpected_bytes() const { return receiver_.unexpected_bytes(); }
 
@@ -140,6 +143,8 @@ class Engine {
   static constexpr std::size_t kMaxUnheeded = std::size_t{256} << 10;
 
   static fairlead_events events();
+  /// The same, but they also tell the watcher. So an engine without one pays nothing.
+  static fairlead_events watched_events();
   bool on_fragment(Rail& rail, int rank, Receiver::Bytes fragment);
   bool on_couriers_fragment(Rail& rail, int rank, Receiver::Bytes fragment);
   int sweep();

@@ -37,6 +37,7 @@ class Matcher {
 
   void add(Arrival& arrival);
   void remove(Arrival& arrival);
+  std::size_t unexpected_messages() const { return unexpected_.size(); }
 
   Arrival* find(const Envelope& pattern) { return unexpected_.empty() ? nullptr : find_filed(pattern); }
   /// The message with this number from `peer`, if it is still here.

@@ -22,4 +22,5 @@ core_sources += files(
   'slow_memory.cpp',
   'stager.cpp',
   'stopwatch.cpp',
+  'watching.cpp',
 )

@@ -12,7 +12,7 @@
 #include "engine/directory.h"
 #include "engine/herald.h"
 #include "engine/rails.h"
-#include "select/observer.h"
+#include "select/records.h"
 
 namespace fairlead {
 

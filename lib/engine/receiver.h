@@ -63,6 +63,7 @@ class Receiver {
   void on_read_done(Fetch::Piece& piece, bool succeeded);
 
   std::size_t unexpected_bytes() const { return unexpected_bytes_; }
+  std::size_t unexpected_messages() const { return matcher_.unexpected_messages(); }
   bool is_reading() const { return reads_ != 0 || fetcher_.is_reading(); }
 
  private:

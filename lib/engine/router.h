@@ -12,8 +12,8 @@
 #include "datatype/buffer.h"
 #include "engine/config.h"
 #include "engine/rails.h"
-#include "select/observer.h"
 #include "select/pricing.h"
+#include "select/records.h"
 #include "select/selector.h"
 
 namespace fairlead {

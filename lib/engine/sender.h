@@ -73,6 +73,8 @@ class Sender {
   bool pump_backlog();
 
   std::uint64_t fragments() const { return fragments_; }
+  const MessageSizes& sizes() const { return sizes_; }
+  void stop_counting() { counts_ = false; }
 
  private:
   template <typename Header>
@@ -102,7 +104,15 @@ class Sender {
   }
 
   void count(Peer& peer, const Route& route, const Envelope& envelope, std::size_t bytes, bool staged = false) {
-    if (!is_reported(envelope)) return;
+    count_part(peer, route, envelope, bytes, bytes, staged);
+  }
+  /// For a message of `size` whose other bytes are counted on the rails that carried them.
+  void count_part(Peer& peer, const Route& route, const Envelope& envelope, std::size_t size, std::size_t bytes,
+                  bool staged = false) {
+    if (!counts_ || !is_reported(envelope)) return;
+    Volume& alike = sizes_[std::bit_width(size)];
+    ++alike.messages;
+    alike.bytes += size;
     Rail::Count& sent = rails_[route.rail].sent_by(route.protocol, staged);
     ++sent.messages;
     sent.bytes += bytes;
@@ -140,11 +150,13 @@ class Sender {
   Stager& stager_;
   std::vector<Peer*> backlog_;
   std::uint64_t fragments_ = 0;
+  bool counts_ = true;
   Router& router_;
   Stopwatch& stopwatch_;
   Router::Transfer timed_;
   Pool<Spread> spreads_;
   std::vector<std::byte> shares_;
+  MessageSizes sizes_{};
 };
 
 }  // namespace fairlead

@@ -128,10 +128,10 @@ void Sender::end_spread(Send& send) {
   const std::size_t read = send.wanted - std::min(send.wanted, spread.granted_bytes);
   if (read != 0) directory_[send.peer].lanes[send.route.rail].was_read = true;
   Peer& peer = directory_[send.peer];
-  if (send.route.protocol == Protocol::kStripe) return count(peer, send.route, send.envelope, 0);
+  if (send.route.protocol == Protocol::kStripe) return count_part(peer, send.route, send.envelope, send.wanted, 0);
   const bool was_copied = read == 0 && spread.granted_bytes != 0;
-  count(peer, was_copied ? Route{spread.granted_rail, Protocol::kCopy} : send.route, send.envelope, read,
-        was_copied && is_on_gpu(send.buffer));
+  count_part(peer, was_copied ? Route{spread.granted_rail, Protocol::kCopy} : send.route, send.envelope, send.wanted,
+             read, was_copied && is_on_gpu(send.buffer));
 }
 
 }  // namespace fairlead

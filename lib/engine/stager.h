@@ -13,7 +13,7 @@
 #include "engine/copier.h"
 #include "engine/memory_plugin.h"
 #include "engine/operation.h"
-#include "select/observer.h"
+#include "select/records.h"
 
 namespace fairlead {
 

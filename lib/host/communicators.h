@@ -10,6 +10,7 @@
 #include "base/handle_map.h"
 #include "collective/team.h"
 #include "host/api.h"
+#include "host/current_call.h"
 #include "host/failure.h"
 
 namespace fairlead::host {
@@ -59,7 +60,9 @@ class Communicators {
   Communicator* known(const void* handle) const { return map_.find(key_of(handle)).get(); }
   Communicator* owned(MPI_Comm comm) const {
     Communicator* found = known(comm);
-    return found != nullptr && found->owned ? found : nullptr;
+    if (found != nullptr && found->owned) return found;
+    note_left_to_host(found != nullptr ? HostCause::kIntercommunicator : HostCause::kForeignCommunicator);
+    return nullptr;
   }
 
   /// Never the same twice in a job, whichever rank asks.

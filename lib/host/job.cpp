@@ -1,9 +1,6 @@
 #include "host/job.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <random>
 #include <utility>
 
@@ -23,13 +20,6 @@ constexpr Seconds kBudgetOffNode{0.75};  // Only slow networks take all of it.
 std::uint64_t random_key() {
   std::random_device source;
   return std::uniform_int_distribution<std::uint64_t>()(source);
-}
-
-std::string job_id() {
-  for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OMPI_MCA_ess_base_jobid"}) {
-    if (const char* id = std::getenv(name); id != nullptr && *id != '\0') return id;
-  }
-  return std::to_string(getpid());
 }
 
 /// Two ranks measure for all of `circle`, whose first rank is `leader`.
@@ -80,14 +70,12 @@ collective::Model model_of(const std::vector<Decision>& decisions, const Machine
 }  // namespace
 
 Job::Job(Costs costs) : agreed_(JobSettings::agree()) {
-  MPI_Comm parent = nullptr;
-  api.Comm_get_parent(&parent);
-  spawned_ = parent != MPI_COMM_NULL;
+  if (Observers::are_wanted(agreed_.settings)) observers_ = std::make_unique<Observers>(agreed_);
   const Circle node = agreed_.world.on_this_node();
   machine_ = Machine::survey(agreed_.world, node);
   Backoff::set_crowded(machine_.crowded);
   if (!agreed_.settings.disable) start_runtime(node, costs);
-  start_ = Clock::now();
+  if (observers_) observers_->start(runtime_.get(), machine_, node, began_);
 }
 
 void Job::start_runtime(const Circle& node, Costs costs) {
@@ -113,6 +101,8 @@ void Job::start_runtime(const Circle& node, Costs costs) {
   config.learns = agreed_.settings.measure && machine_.ranks_per_core == 1;
   config.on_node_cut_off = end_launcher_soon;
   config.slow_memory = SlowMemory::find();
+  config.counts_traffic = observers_ != nullptr;
+  if (observers_) config.watcher = &observers_->watcher();
   plugins.equip(config);
   runtime_ = std::make_unique<Runtime>(world, std::move(config), agreed_.settings.sums);
   world.stop_on(runtime_->engine.find_unreachable());
@@ -158,39 +148,18 @@ void Job::drain() {
   }
 }
 
-void Job::end(std::vector<CallTime> calls) {
-  RankRecord record;
-  record.rank = agreed_.world.rank();
-  record.elapsed = since(start_);
-  record.calls = std::move(calls);
+void Job::end() {
+  if (observers_) observers_->stop_clock();
+  if (runtime_) drain();
+  const RankRecord record = observers_ ? observers_->final_record() : RankRecord();
   if (runtime_) {
-    drain();
-    record.traffic = runtime_->engine.traffic();
-    record.peers = runtime_->engine.traffic_by_peer();
-    record.failovers = runtime_->engine.failovers();
-    record.collectives = runtime_->collective_calls();
-    record.decisions = runtime_->engine.router().decisions();
     remove_progress_hook();
     runtime = nullptr;
     // A rank that is still polling would take the closing of a rail for its failure.
     agreed_.world.barrier();
     runtime_.reset();
   }
-  if (is_observed()) publish(record);
-}
-
-void Job::publish(const RankRecord& record) {
-  const auto observer = agreed_.loader.load_private<ObserverTable>(FAIRLEAD_PLUGIN_OBSERVER, "report");
-  const auto summaries = agreed_.world.gather(observer.table ? observer.table->summarize(record) : "");
-  if (record.rank != 0) return;
-  Settings settings = agreed_.settings;
-  if (!observer.table) return warn(concat("cannot write the report ", settings.report, ": ", observer.problem));
-  if (!observer.problem.empty()) warn(concat(observer.problem, "; using ", observer.path));
-  // A spawned job has its parent's settings, and must not replace its parent's report.
-  if (spawned_ && !settings.report.starts_with("/dev/")) {
-    settings.report += concat(".spawned-", getpid());
-  }
-  observer.table->publish(settings, {job_id(), library_version(), agreed_.world.size(), machine_.nodes()}, summaries);
+  if (observers_) observers_->publish(record);
 }
 
 }  // namespace fairlead::host

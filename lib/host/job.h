@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "host/job_settings.h"
 #include "host/machine.h"
+#include "host/observers.h"
 #include "host/plugin_set.h"
 #include "host/runtime.h"
-#include "select/observer.h"
 
 namespace fairlead::host {
 
@@ -28,23 +28,23 @@ class Job {
   const Circle& world() const { return agreed_.world; }
   const Machine& machine() const { return machine_; }
 
-  bool is_observed() const { return !agreed_.settings.report.empty(); }
+  /// Null unless a report or a trace is asked for.
+  Observers* observers() { return observers_.get(); }
 
   /// Collective. Waits until nothing is in flight, writes the report, and clears `runtime`.
-  void end(std::vector<CallTime> calls);
+  void end();
 
  private:
   void start_runtime(const Circle& node, Costs costs);
   void find_costs(const Circle& node);
   void drain();
-  void publish(const RankRecord& record);
 
+  Clock::time_point began_ = Clock::now();
   JobSettings agreed_;
-  bool spawned_ = false;
+  std::unique_ptr<Observers> observers_;
   Machine machine_;
   std::optional<PluginSet> plugins_;
   std::unique_ptr<Runtime> runtime_;
-  Clock::time_point start_;
 };
 
 }  // namespace fairlead::host

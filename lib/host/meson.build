@@ -9,10 +9,12 @@ host_sources = files(
   'job.cpp',
   'job_profile.cpp',
   'job_settings.cpp',
+  'late_senders.cpp',
   'launcher.cpp',
   'layouts.cpp',
   'machine.cpp',
   'neighbors.cpp',
+  'observers.cpp',
   'plugin_set.cpp',
   'progress_hook.cpp',
   'relay.cpp',
@@ -23,6 +25,7 @@ host_sources = files(
   'spare_vectors.cpp',
   'shadow.cpp',
   'shadowed_calls.cpp',
+  'termination.cpp',
 )
 
 # By ABI. Only the host's headers are used: the library links no MPI.

@@ -19,7 +19,7 @@
 #include "host/requests.h"
 #include "host/scalars.h"
 #include "host/shadowed_calls.h"
-#include "select/observer.h"
+#include "select/records.h"
 
 namespace fairlead::host {
 

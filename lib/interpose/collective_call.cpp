@@ -14,6 +14,11 @@ bool holds_floats(Scalar scalar) {
   return (scalar >= Scalar::kFloat && scalar <= Scalar::kComplexQuad) || scalar >= Scalar::kFloatInt32;
 }
 
+const collective::Reduction* leave_to_host(host::HostCause cause) {
+  host::note_left_to_host(cause);
+  return nullptr;
+}
+
 // The host calls the function, as only it knows in which language that was given.
 collective::Reduction::Function function_of(MPI_Op op, MPI_Datatype type, std::ptrdiff_t extent) {
   return [=](const void* in, void* inout, std::size_t count) {
@@ -53,7 +58,7 @@ const collective::Reduction* CollectiveCall::reduction(MPI_Op op, MPI_Datatype t
   if (!meaning || !scalar || (is_logical(*meaning) && !scalar->takes_logic)) return unusual_reduction(op, type);
   auto found = collective::Reduction::predefined(*meaning, scalar->scalar, runtime->sums == Sums::kExact);
   if (!found) return unusual_reduction(op, type);
-  if (runtime->sums == Sums::kHost && holds_floats(scalar->scalar)) return nullptr;
+  if (runtime->sums == Sums::kHost && holds_floats(scalar->scalar)) return leave_to_host(host::HostCause::kHostSums);
   last = {op, type, std::move(*found)};
   return &last.reduction;
 }
@@ -73,10 +78,10 @@ const collective::Reduction* CollectiveCall::unusual_reduction(MPI_Op op, MPI_Da
   require_reducing(op);
   if (runtime->scalars.operator_of(op)) {
     // Hosts allow more than the standard does, such as sums of MPI_BYTE, and programs count on it.
-    if (runtime->host_reduces(op, type)) return nullptr;
+    if (runtime->host_reduces(op, type)) return leave_to_host(host::HostCause::kUnknownReduction);
     fail(comm(), MPI_ERR_OP, "the operation is not defined on this datatype");
   }
-  if (runtime->sums == Sums::kHost) return nullptr;
+  if (runtime->sums == Sums::kHost) return leave_to_host(host::HostCause::kHostSums);
   user_.reset(new UserReduction(op, type, runtime->datatypes.layout_of(type, comm())));
   return &user_->reduction;
 }

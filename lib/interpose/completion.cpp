@@ -11,6 +11,10 @@ void move_engine() {
   runtime->progress();
 }
 
+void note_if_hosts(const MPI_Request* handle) {
+  if (handle != nullptr && *handle != runtime->requests.null()) host::note_left_to_host(host::HostCause::kHostRequests);
+}
+
 bool has_ended(const Request& request, MPI_Status* status) {
   if (!request.active) {
     host::set_empty_status(status);
@@ -28,7 +32,10 @@ host::Failure failure_of(const Request& request) {
 }
 
 int own::Wait(MPI_Request* handle, MPI_Status* status) {
-  if (handle == nullptr || !Requests::is_ours(*handle)) return runtime->wait_for_host(handle, status);
+  if (handle == nullptr || !Requests::is_ours(*handle)) {
+    note_if_hosts(handle);
+    return runtime->wait_for_host(handle, status);
+  }
   const Guard guard;
   Request& request = live_request(*handle);
   if (!request.active) {
@@ -42,6 +49,7 @@ int own::Wait(MPI_Request* handle, MPI_Status* status) {
 
 int own::Test(MPI_Request* handle, int* flag, MPI_Status* status) {
   if (handle == nullptr || !Requests::is_ours(*handle)) {
+    note_if_hosts(handle);
     move_engine();
     return relay.Test(handle, flag, status);
   }

@@ -29,6 +29,7 @@ bool is_hosts(MPI_Request handle) { return !Requests::is_ours(handle) && handle 
 /// Calls the host with a copy of the array in which Fairlead's requests are null, so indices mean the same.
 template <typename Call>
 int ask_host(Handles handles, const Call& call) {
+  host::note_left_to_host(host::HostCause::kHostRequests);
   boost::container::small_vector<MPI_Request, 32> theirs(handles.begin(), handles.end());
   std::ranges::replace_if(
       theirs, [](MPI_Request handle) { return Requests::is_ours(handle); }, runtime->requests.null());

@@ -26,7 +26,8 @@ int end_job(MPI_Comm, int, void* attribute, void*) noexcept {
   try {
     const std::unique_ptr<host::Job> job(static_cast<host::Job*>(attribute));
     switch_to(host_table());
-    job->end(call_times());
+    stop_observing();
+    job->end();
   } catch (const std::exception& error) {
     fatal(concat("MPI_Finalize: ", error.what()));
   }
@@ -37,11 +38,14 @@ void start_job() {
   int rank = 0;
   api.Comm_rank(MPI_COMM_WORLD, &rank);
   set_speaker(rank);
-  set_job_ender([] { api.Abort(MPI_COMM_WORLD, EXIT_FAILURE); });
+  set_job_ender([] {
+    report_early_end("an error in Fairlead");
+    api.Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  });
 
   auto job = std::make_unique<host::Job>();
   const Table table = runtime != nullptr ? running_table() : host_table();
-  switch_to(job->is_observed() ? timed(table) : table);
+  switch_to(job->observers() != nullptr ? observed(table, *job->observers()) : table);
 
   // MPI_Finalize destroys MPI_COMM_SELF's attributes in reverse order, so the program's own can still communicate.
   int key = MPI_KEYVAL_INVALID;
@@ -71,6 +75,9 @@ void choose_first_table() {
     switch_to(mismatch ? host_table() : starting_table());
   });
 }
+
+// An observed job writes its report on the way here.
+int own::Abort(MPI_Comm comm, int code) { return api.Abort(comm, code); }
 
 int own::Init(int* argc, char*** argv) { return start_after(api.Init(argc, argv)); }
 

@@ -2,6 +2,7 @@ exports = meson.current_source_dir() / 'exports.map'
 interpose_sources = files(
   'attributes.cpp',
   'blocking.cpp',
+  'call_ledger.cpp',
   'collective_call.cpp',
   'completion.cpp',
   'completion_of_many.cpp',

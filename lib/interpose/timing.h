@@ -1,15 +1,22 @@
 #pragma once
 
-#include <vector>
+#include <string>
 
 #include "interpose/dispatch.h"
-#include "select/observer.h"
+
+namespace fairlead::host {
+class Observers;
+}
 
 namespace fairlead::interpose {
 
-/// A table that times each call on its way to `inner`. A job with no report never goes through it.
-Table timed(const Table& inner);
+/// A table that times each call on its way to `inner`, for `observers`. Other jobs never go through it.
+Table observed(const Table& inner, host::Observers& observers);
 
-std::vector<CallTime> call_times();
+/// Has this rank write what it knows, if the job is observed.
+void report_early_end(const std::string& ended_by);
+
+/// Call it before the observers go.
+void stop_observing();
 
 }  // namespace fairlead::interpose

@@ -58,7 +58,12 @@ class Output {
 
   int descriptor() const { return descriptor_; }
 
-  void write_all(std::string_view text) const {
+  void write_all(const TextSource& source) const {
+    source([this](std::string_view text) { write_piece(text); });
+  }
+
+ private:
+  void write_piece(std::string_view text) const {
     while (!text.empty()) {
       const ssize_t written = write(descriptor_, text.data(), text.size());
       if (written >= 0) {
@@ -72,7 +77,6 @@ class Output {
     }
   }
 
- private:
   int descriptor_;
 };
 
@@ -96,15 +100,31 @@ fs::path behind_links(fs::path path) {
   return path;
 }
 
-void replace_file(const fs::path& path, std::string_view text, std::optional<mode_t> mode) {
+void fill_file(const Output& output, const TextSource& text, std::optional<mode_t> mode) {
+  if (mode) fchmod(output.descriptor(), *mode);
+  output.write_all(text);
+  // A network file system may report a full quota only now.
+  if (fsync(output.descriptor()) != 0 && errno != EINVAL) throw Error(std::strerror(errno));
+}
+
+/// Where the file system can, the draft gets its name only once it is whole, so a job that is killed leaves none.
+void write_draft(const fs::path& draft, const TextSource& text, std::optional<mode_t> mode) {
+  const fs::path folder = draft.parent_path() / ".";
+  if (const int nameless = open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666); nameless >= 0) {
+    const Output output(nameless);
+    fill_file(output, text, mode);
+    if (linkat(AT_FDCWD, concat("/proc/self/fd/", nameless).c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+      return;
+    }
+  }
+  fill_file(Output(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)), text, mode);
+}
+
+void replace_file(const fs::path& path, const TextSource& text, std::optional<mode_t> mode) {
   const fs::path draft =
       path.parent_path() / concat(".fairlead-", getpid(), "-", Clock::now().time_since_epoch().count());
-  const Output output(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   try {
-    if (mode) fchmod(output.descriptor(), *mode);
-    output.write_all(text);
-    // A network file system may report a full quota only now.
-    if (fsync(output.descriptor()) != 0 && errno != EINVAL) throw Error(std::strerror(errno));
+    write_draft(draft, text, mode);
     checked(std::rename(draft.c_str(), path.c_str()));
   } catch (...) {
     unlink(draft.c_str());
@@ -114,17 +134,11 @@ void replace_file(const fs::path& path, std::string_view text, std::optional<mod
 
 }  // namespace
 
-std::string expand_path(std::string_view pattern, std::string_view job_id) {
-  std::string path;
-  while (!pattern.empty()) {
-    const bool is_id = pattern.starts_with("%j");
-    path += is_id ? job_id : pattern.substr(0, 1);
-    pattern.remove_prefix(is_id || pattern.starts_with("%%") ? 2 : 1);
-  }
-  return path;
+void write_whole(const std::string& path, std::string_view text) {
+  write_whole(path, [text](const TextSink& write) { write(text); });
 }
 
-void write_whole(const std::string& path, std::string_view text) {
+void write_whole(const std::string& path, const TextSource& text) {
   const WriteSignalsHeld held;
   const fs::path target = behind_links(path);
   if (const std::optional<int> descriptor = descriptor_named(target)) {

@@ -15,9 +15,8 @@ std::string summarize_or_warn(const RankRecord& record) {
   }
 }
 
-void publish(const Settings& settings, const JobRecord& job, const std::vector<std::string>& summaries) {
-  if (settings.report.empty()) return;
-  const std::string path = expand_path(settings.report, job.id);
+void publish(const std::string& path, const Settings& settings, const JobRecord& job,
+             const std::vector<std::string>& summaries) {
   try {
     write_whole(path, compose(settings, job, summaries));
   } catch (const std::exception& error) {

@@ -23,8 +23,8 @@ def test_the_report_counts_the_payload_of_all_ranks(mpi, routes):
 
 def test_each_job_gets_its_own_report(mpi):
     for _ in range(2):
-        mpi.run("ring", env={"FAIRLEAD_REPORT": "Job-%j.json"}).succeeded()
-    reports = list(mpi.folder.glob("Job-*.json"))
+        mpi.run("ring", env={"FAIRLEAD_REPORT": "Job-%j-%%j.json"}).succeeded()
+    reports = list(mpi.folder.glob("Job-[0-9]*-%j.json"))
     assert [json.loads(path.read_text())["format"] for path in reports] == [1, 1]
 
 

@@ -235,18 +235,19 @@ class Report : public testing::Test {
   /// Returns the warnings.
   std::string publish(const std::string& path) const {
     const auto observer = built_plugin<ObserverTable>(FAIRLEAD_PLUGIN_OBSERVER, "report");
-    const std::string summary = observer.summarize({0,
-                                                    Seconds(9),
-                                                    {{"shm", "bad\xFF", Protocol::kRead, 2, 100},
-                                                     {"pcie+shm", "", Protocol::kCopy, 1, 10},
-                                                     {"self", "", Protocol::kInline, 1, 7}},
-                                                    {{"MPI_Send", 4, Seconds(0.5)}},
-                                                    {{{}, offers(), lower_envelope(offers(), 0), true}},
-                                                    {{"allreduce", "ring", 3}}});
-    Settings settings;
-    settings.report = path;
+    RankRecord record;
+    record.elapsed = Seconds(9);
+    record.traffic = {{"shm", "bad\xFF", Protocol::kRead, 2, 100},
+                      {"pcie+shm", "", Protocol::kCopy, 1, 10},
+                      {"self", "", Protocol::kInline, 1, 7}};
+    record.calls = {{"MPI_Send", 4, Seconds(0.5)}};
+    record.decisions = {{{}, offers(), lower_envelope(offers(), 0), true}};
+    record.collectives = {{"allreduce", "ring", 3}};
+    const std::string summary = observer.summarize(record);
+    JobRecord job;
+    job.ranks = 3;
     testing::internal::CaptureStderr();
-    observer.publish(settings, {"42", "host", 3, 1}, {summary, "", summary});
+    observer.publish(path, Settings(), job, {summary, "", summary});
     return testing::internal::GetCapturedStderr();
   }
 
@@ -254,14 +255,15 @@ class Report : public testing::Test {
 };
 
 TEST_F(Report, SumsTheRanks) {
-  EXPECT_EQ(publish(folder / "%j-%%j.json"), "");
-  Json report = Json::parse(std::ifstream(folder / "42-%j.json"));
+  EXPECT_EQ(publish(folder / "report.json"), "");
+  Json report = Json::parse(std::ifstream(folder / "report.json"));
   EXPECT_EQ(report["format"], 1);
   EXPECT_EQ(report["transports"],
             R"({"shm": {"messages": 6, "bytes": 220}, "pcie": {"messages": 2, "bytes": 20}})"_json);
   EXPECT_EQ(report["self"]["bytes"], 14);
   EXPECT_EQ(report["routes"].size(), 2U);
-  EXPECT_EQ(report["calls"]["MPI_Send"], R"({"calls": 8, "seconds": 1.0, "max_rank_seconds": 0.5})"_json);
+  EXPECT_EQ(report["calls"]["MPI_Send"],
+            R"({"calls": 8, "seconds": 1.0, "max_rank_seconds": 0.5, "max_rank": 0})"_json);
   EXPECT_EQ(report["collectives"], R"({"allreduce": {"ring": 6}})"_json);
   EXPECT_EQ(report["ranks"][1]["rank"], 2);
   EXPECT_EQ(report["ranks"][1]["mpi_seconds"], 0.5);
