@@ -17,6 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string job_id() {
+  // Each step of a Slurm job is an MPI job, and would otherwise overwrite the others' files.
+  const char *job = std::getenv("SLURM_JOB_ID"), *step = std::getenv("SLURM_STEP_ID");
+  if (job != nullptr && step != nullptr && *job != '\0' && *step != '\0') return concat(job, ".", step);
   for (const char* name : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "OMPI_MCA_ess_base_jobid"}) {
     if (const char* id = std::getenv(name); id != nullptr && *id != '\0') return id;
   }
