@@ -32,9 +32,7 @@ void Link::hear(const Hello& hello) {
 
 void Link::bind(const Hello& hello) {
   bound_to_ = hello.serial;
-  const ucs_status_t status =
-      uct_ep_connect_to_ep(endpoint(), reinterpret_cast<const uct_device_addr_t*>(&hello.address.device),
-                           reinterpret_cast<const uct_ep_addr_t*>(&hello.endpoint));
+  const ucs_status_t status = port_.join(endpoint(), hello);
   if (status != UCS_OK) fail(describe(status));
   owes_hello_ = true;
   if (hello.answers != 0) become_ready();

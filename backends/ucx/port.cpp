@@ -80,6 +80,7 @@ Port::Port(const Device& device, const fairlead_job& job, Listener& listener)
   data_ = open_interface(transport, job);
   door_ = device.is_tcp() ? data_.get() : datagrams_.get();
   describe_self(transport);
+  if (device.is_tcp()) guard(job);
 
   const auto hello = [](void* self, void* data, std::size_t bytes, unsigned) noexcept {
     static_cast<Port*>(self)->listener_.on_hello(view_of(data, bytes));
@@ -170,6 +171,14 @@ void Port::describe_self(const std::string& transport) {
   check(uct_iface_get_address(door_, reinterpret_cast<uct_iface_addr_t*>(&address_.door)), "tell its address");
 }
 
+void Port::guard(const fairlead_job& job) {
+  int epoll = -1;
+  check(uct_iface_event_fd_get(data_.get(), &epoll), "tell its sockets");
+  in_port_t port = 0;
+  std::memcpy(&port, address_.door.data(), sizeof port);
+  gate_.emplace(epoll, device_.ip, port, job);
+}
+
 bool Port::reaches(const Address& address, bool on_this_node) const {
   if (address.transport != address_.transport) return false;
   if (!device_.is_tcp()) {
@@ -195,13 +204,22 @@ Endpoint Port::make_endpoint(Opaque& its_address) {
   return endpoint;
 }
 
+ucs_status_t Port::join(uct_ep_h endpoint, const Hello& peer) {
+  const ucs_status_t status = uct_ep_connect_to_ep(endpoint, as_device(peer.address.device),
+                                                   reinterpret_cast<const uct_ep_addr_t*>(&peer.endpoint));
+  if (gate_) gate_->hold_dialed();
+  return status;
+}
+
 Endpoint Port::open_door_of(const Address& address) {
   uct_ep_params_t params{};
   params.field_mask = UCT_EP_PARAM_FIELD_IFACE | UCT_EP_PARAM_FIELD_DEV_ADDR | UCT_EP_PARAM_FIELD_IFACE_ADDR;
   params.iface = door_;
   params.dev_addr = as_device(address.door_device);
   params.iface_addr = as_door(address.door);
-  return create(params);
+  Endpoint door = create(params);
+  if (gate_) gate_->hold_dialed();
+  return door;
 }
 
 ucs_status_t Port::send(uct_ep_h endpoint, const Header& header) {
@@ -228,9 +246,18 @@ unsigned Port::progress() {
   const unsigned events = uct_worker_progress(worker_.get());
   if (const Clock::time_point now = Clock::now(); now - chores_done_ > kChoresInterval) {
     chores_done_ = now;
-    ucs_async_poll(chores_.get());
+    do_chores();
   }
   return events;
+}
+
+void Port::do_chores() {
+  if (!gate_) return ucs_async_poll(chores_.get());
+  if (gate_->has_callers()) {
+    ucs_async_poll(chores_.get());
+    gate_->hold_accepted();
+  }
+  gate_->advance();
 }
 
 }  // namespace fairlead::ucx

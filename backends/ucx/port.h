@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "base/clock.h"
 #include "devices.h"
 #include "fairlead/transport.h"
+#include "gate.h"
 #include "library.h"
 #include "wire.h"
 
@@ -55,6 +57,7 @@ class Port {
 
   bool reaches(const Address& address, bool on_this_node) const;
   Endpoint make_endpoint(Opaque& its_address);
+  ucs_status_t join(uct_ep_h endpoint, const Hello& peer);
   Endpoint open_door_of(const Address& address);
 
   /// Where to put the body of the next packet: max_fragment bytes, aligned to 8.
@@ -73,7 +76,9 @@ class Port {
   std::string first_served(const std::vector<std::string>& transports) const;
   Interface open_interface(const std::string& transport, const fairlead_job& job);
   void describe_self(const std::string& transport);
+  void guard(const fairlead_job& job);
   void unwrap(View packet);
+  void do_chores();
 
   Device device_;
   Listener& listener_;
@@ -87,6 +92,7 @@ class Port {
   Owned<uct_worker, uct_worker_destroy> worker_;
   Interface data_;
   Interface datagrams_;
+  std::optional<Gate> gate_;  ///< Only for TCP.
   uct_iface_h door_ = nullptr;
   uct_iface_attr_t limits_{};
   Address address_;

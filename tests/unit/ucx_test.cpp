@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 #include <iostream>
@@ -33,6 +35,18 @@ std::vector<sockaddr_in> listeners() {
     if (getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &address_size) == 0) found.push_back(address);
   }
   return found;
+}
+
+int call(const sockaddr_in& port) {
+  const int stray = socket(AF_INET, SOCK_STREAM, 0);
+  EXPECT_EQ(connect(stray, reinterpret_cast<const sockaddr*>(&port), sizeof port), 0);
+  return stray;
+}
+
+bool has_ended(int stray) {
+  char byte = 0;
+  const ssize_t received = recv(stray, &byte, 1, MSG_DONTWAIT);
+  return received == 0 || (received < 0 && errno != EAGAIN);
 }
 
 class Ucx : public testing::Test {
@@ -102,8 +116,7 @@ TEST_F(Ucx, OutlivesStrayConnections) {
   for (const sockaddr_in& port : ports) {
     for (const std::size_t bytes : {0, 3, 8, 50'000}) {
       for (const std::string_view ending : {"close", "reset", "stay"}) {
-        const int stray = socket(AF_INET, SOCK_STREAM, 0);
-        ASSERT_EQ(connect(stray, reinterpret_cast<const sockaddr*>(&port), sizeof port), 0);
+        const int stray = call(port);
         EXPECT_GE(send(stray, noise(bytes, bytes).data(), bytes, MSG_DONTWAIT | MSG_NOSIGNAL), 0);
         const linger abrupt{1, 0};
         if (ending == "reset") setsockopt(stray, SOL_SOCKET, SO_LINGER, &abrupt, sizeof abrupt);
@@ -122,6 +135,35 @@ TEST_F(Ucx, OutlivesStrayConnections) {
   job.connect_all();
   expect_traffic();
   for (const int stray : lingering) close(stray);
+}
+
+TEST_F(Ucx, ShutsOutAStrayThatSpeaksUcx) {
+  constexpr std::uint64_t kGreeting = 0xCAFEBABE12345678;
+  for (const sockaddr_in& port : listeners()) {
+    for (std::size_t seed = 0; seed < 40; ++seed) {
+      Bytes stream = noise(8 + seed * seed * 30, seed);
+      // Some have a wrong key in front.
+      std::memcpy(stream.data() + seed % 2 * 8, &kGreeting, sizeof kGreeting);
+      const int stray = call(port);
+      EXPECT_GT(send(stray, stream.data(), stream.size(), MSG_DONTWAIT | MSG_NOSIGNAL), 0);
+      EXPECT_TRUE(job.run_until([&] { return has_ended(stray); })) << seed;
+      close(stray);
+    }
+  }
+  expect_traffic();
+}
+
+TEST_F(Ucx, KeepsFewSilentStrays) {
+  const sockaddr_in port = listeners().at(0);
+  std::vector<int> strays(200);
+  for (int& stray : strays) stray = call(port);
+  EXPECT_TRUE(job.run_until([&] { return std::ranges::count_if(strays, has_ended) == 200 - 128 - 2 * 2; }));
+  for (const int rank : {0, 1}) job[rank].disconnect(1 - rank);
+  run_for(Seconds(0.05));
+  job.connect_all();
+  expect_traffic();
+  job.close();
+  for (const int stray : strays) close(stray);
 }
 
 TEST_F(Ucx, LetsGoOfMemoryThatIsWithdrawnInTheMiddleOfARead) {
