@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <map>
 #include <thread>
 
 #include "base/error.h"
+#include "blank.h"
 #include "flushing.h"
 #include "topology/far_memory.h"
 
@@ -19,13 +19,9 @@ constexpr std::size_t kMostBytes = std::size_t{4} << 30;
 constexpr std::size_t kTailBytes = 1 << 20;
 
 bool is_blank(const Pool& pool, std::size_t from, std::size_t to) {
-  static constexpr std::array<std::byte, 16 * Layout::kPage> kZeros{};
-  const Flushing rule = Flushing::between_hosts();
-  for (from = pool.skip_holes(from); from < to; from = pool.skip_holes(from + kZeros.size())) {
-    const std::size_t bytes = std::min(kZeros.size(), to - from);
-    rule.invalidate(pool.at(from), bytes);
-    rule.fence();
-    if (std::memcmp(pool.at(from), kZeros.data(), bytes) != 0) return false;
+  constexpr std::size_t kStep = 16 * Layout::kPage;
+  for (from = pool.skip_holes(from); from < to; from = pool.skip_holes(from + kStep)) {
+    if (!holds_only_zeros(pool.at(from), std::min(kStep, to - from), Flushing::between_hosts())) return false;
   }
   return true;
 }

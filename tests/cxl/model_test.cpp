@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "cache_model.h"
+#include "cxl/blank.h"
 #include "cxl/endpoint.h"
 #include "support/bytes.h"
 
@@ -90,6 +91,16 @@ class Pod {
     rank.endpoint.write_back_region({&rank.cache});
     const cxl::Site memory{model.memory.front().bytes.data(), layout_, kEpoch, 0};
     if (!same(unflushed, {memory.region(0), unflushed.size()})) note("dirty lines outlive their job");
+  }
+
+  /// The pool is zeroed for the next job, by a host other than the one that then looks at it.
+  void erase() {
+    const cxl::Site memory{model.memory.front().bytes.data(), layout_, kEpoch, 0};
+    std::fill_n(memory.region(0), layout_.region_bytes(), std::byte{0});
+    Rank& rank = *ranks_[1];
+    if (!cxl::holds_only_zeros(rank.site.region(0), layout_.region_bytes(), Cache::Rule{&rank.cache})) {
+      note("a blank pool seems to hold data");
+    }
   }
 
  private:
@@ -194,6 +205,7 @@ void live_a_life(Pod& pod) {
   pod.damage(8, [](shm::Slot& slot, std::byte*) { slot.stamp = 0; });
   pod.exchange(20);
   pod.leave();
+  pod.erase();
 }
 
 /// Each line of the source that writes back or invalidates.
@@ -201,8 +213,6 @@ std::set<FlushSite> flush_sites() {
   std::set<FlushSite> sites;
   for (const char* folder : {"backends/cxl", "backends/shm"}) {
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      // This one's is no part of the protocol: it reads a pool once, to see that it is blank.
-      if (entry.path().filename() == "label.cpp") continue;
       std::ifstream file(entry.path());
       int number = 1;
       for (std::string line; std::getline(file, line); ++number) {
