@@ -1,4 +1,5 @@
-// What every transport must do. Usage: conformance PLUGIN_FILE|fake [GoogleTest's options]
+// What every transport must do. Usage: conformance PLUGIN_FILE|fake [--near|--far] [GoogleTest's options]
+// Between two hosts, one runs it with --near and the other with --far, with a socket between their standard inputs.
 
 #include <dlfcn.h>
 #include <gtest/gtest.h>
@@ -13,6 +14,7 @@
 #include <string_view>
 #include <thread>
 
+#include "far_rank.h"
 #include "rail_test.h"
 
 namespace fairlead::test {
@@ -364,6 +366,12 @@ int main(int argc, char** argv) {
     std::cout << "skipped, as the transport has no device here: " << why.text << '\n';
     return kSkipped;
   }
+  const std::string_view end = argc > 2 ? argv[2] : "";
+  if (end == "--far") {
+    serve_far_rank(transport, STDIN_FILENO);
+    return 0;
+  }
+  if (end == "--near") transport = with_far_rank(transport, STDIN_FILENO);
   testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }

@@ -1,6 +1,6 @@
 has_cuda = cuda_headers_dep.found()
 conformance_deps = [support_dep, has_cuda ? gpu_program_dep : []]
-conformance = executable('conformance', 'conformance_test.cpp', 'disconnect_test.cpp',
+conformance = executable('conformance', 'conformance_test.cpp', 'disconnect_test.cpp', 'far_rank.cpp',
   has_cuda ? 'gpu_reading_test.cpp' : [],
   dependencies: conformance_deps,
   override_options: test_options,

@@ -16,7 +16,6 @@ COMMAND = BUILD / "apps" / "fairlead" / "fairlead"
 CONFORMANCE = [BUILD / "tests" / "conformance" / "conformance", PLUGIN, "--gtest_brief=1"]
 NAMED = {"FAIRLEAD_CXL_PATH": DEVICE}
 ONLY_CXL = {"FAIRLEAD_TRANSPORTS": "cxl"}
-FLUSHED = {"FAIRLEAD_CXL_FLUSH": "always"}  # The conformance suite's ranks share a host.
 
 pytestmark = pytest.mark.skipif(not PLUGIN.exists(), reason="cxl was not built")
 
@@ -58,8 +57,11 @@ def test_random_traffic_labels_the_device_that_was_named(pair):
     assert cxl_in(json.loads(pair.command(COMMAND, "info", "--json", on="b").out))["works"]
 
 
-def test_conformance_on_the_shared_device(pair):
-    conforms(pair.command(*CONFORMANCE, env={**NAMED, **FLUSHED}, timeout=3 * TIMEOUT_SECONDS))
+def test_conformance_between_the_guests(pair):
+    suite, plugin, brief = CONFORMANCE
+    pair.shell(f"busybox nc -l -p 7000 -e {suite} {plugin} --far >far.log 2>&1 &", on="b")
+    near = f"until command exec 0<>/dev/tcp/b/7000; do sleep 0.1; done; exec {suite} {plugin} --near {brief}"
+    conforms(pair.command("bash", "-c", near, timeout=3 * TIMEOUT_SECONDS))
 
 
 @pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
