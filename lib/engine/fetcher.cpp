@@ -227,6 +227,7 @@ void Fetcher::on_read_done(Peer& peer, Fetch::Piece& piece, bool succeeded) {
     link.read_ended = true;
     link.answered |= succeeded && link.state == Link::State::kUp;
   }
+  const bool was_for_gpu = is_on_gpu(piece.chunk != nullptr ? piece.chunk->memory.buffer() : fetch.receive->buffer);
   if (piece.chunk != nullptr) succeeded ? stager_.deliver(*piece.chunk) : stager_.drop(*piece.chunk);
   if (succeeded) {
     source.bytes_read += piece.bytes;
@@ -234,7 +235,12 @@ void Fetcher::on_read_done(Peer& peer, Fetch::Piece& piece, bool succeeded) {
     if (!source.key.empty() && !rails_[source.rail].carries()) {
       sender_.tell(peer, wire::PieceHeader{{wire::Kind::kRefusal, fetch.receive->number}, 0, 0, source.senders_rail});
     }
-    source.key = {};
+    // An adapter that cannot register this GPU's memory can still read into the host's.
+    if (was_for_gpu && rails_[source.rail].carries() && rails_[source.rail].can_read(FAIRLEAD_MEMORY_HOST)) {
+      source.by_way_of = FAIRLEAD_MEMORY_HOST;
+    } else {
+      source.key = {};
+    }
     if (fetch.unasked.empty()) peer.fetches.push_front(fetch);
     fetch.unasked.push_back(piece);
   }
