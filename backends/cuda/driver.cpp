@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 
 namespace fairlead::cuda {
@@ -54,6 +56,27 @@ std::string describe(CUresult result) {
   const char* text = nullptr;
   if (driver().cuGetErrorName(result, &name) != CUDA_SUCCESS) return concat("CUDA error ", static_cast<int>(result));
   return driver().cuGetErrorString(result, &text) == CUDA_SUCCESS ? concat(name, " (", text, ")") : name;
+}
+
+int attribute_of(int ordinal, CUdevice_attribute attribute) {
+  CUdevice device = 0;
+  int value = 0;
+  const bool tells = driver().cuDeviceGet(&device, ordinal) == CUDA_SUCCESS &&
+                     driver().cuDeviceGetAttribute(&value, attribute, device) == CUDA_SUCCESS;
+  return tells ? value : 0;
+}
+
+std::string sysfs_device_of(int ordinal) {
+  CUdevice device = 0;
+  char bus_id[32] = {};
+  if (driver().cuDeviceGet(&device, ordinal) != CUDA_SUCCESS ||
+      driver().cuDeviceGetPCIBusId(bus_id, sizeof bus_id - 1, device) != CUDA_SUCCESS) {
+    return "";
+  }
+  std::ranges::transform(bus_id, bus_id, [](char digit) {
+    return digit >= 'A' && digit <= 'F' ? static_cast<char>(digit - 'A' + 'a') : digit;
+  });
+  return concat("/sys/bus/pci/devices/", bus_id);
 }
 
 void check(CUresult result, std::string_view call) {

@@ -6,56 +6,57 @@
 #include <string_view>
 
 // cuda.h renames many of these, as cuMemAlloc to cuMemAlloc_v2: both the members and the symbols follow it.
-#define FAIRLEAD_CUDA_CALLS(X)   \
-  X(cuCtxGetCurrent)             \
-  X(cuCtxGetDevice)              \
-  X(cuCtxGetFlags)               \
-  X(cuCtxGetId)                  \
-  X(cuCtxGetStreamPriorityRange) \
-  X(cuCtxPopCurrent)             \
-  X(cuCtxPushCurrent)            \
-  X(cuCtxSetFlags)               \
-  X(cuDeviceCanAccessPeer)       \
-  X(cuDeviceGet)                 \
-  X(cuDeviceGetAttribute)        \
-  X(cuDeviceGetCount)            \
-  X(cuDeviceGetPCIBusId)         \
-  X(cuDeviceGetUuid)             \
-  X(cuDevicePrimaryCtxGetState)  \
-  X(cuDevicePrimaryCtxRelease)   \
-  X(cuDevicePrimaryCtxRetain)    \
-  X(cuDriverGetVersion)          \
-  X(cuEventCreate)               \
-  X(cuEventDestroy)              \
-  X(cuEventQuery)                \
-  X(cuEventRecord)               \
-  X(cuGetErrorName)              \
-  X(cuGetErrorString)            \
-  X(cuInit)                      \
-  X(cuIpcCloseMemHandle)         \
-  X(cuIpcGetMemHandle)           \
-  X(cuIpcOpenMemHandle)          \
-  X(cuLaunchKernel)              \
-  X(cuMemAlloc)                  \
-  X(cuMemFree)                   \
-  X(cuMemGetAddressRange)        \
-  X(cuMemHostGetDevicePointer)   \
-  X(cuMemHostRegister)           \
-  X(cuMemHostUnregister)         \
-  X(cuMemcpyAsync)               \
-  X(cuModuleGetFunction)         \
-  X(cuModuleLoadData)            \
-  X(cuModuleUnload)              \
-  X(cuPointerGetAttribute)       \
-  X(cuPointerGetAttributes)      \
-  X(cuPointerSetAttribute)       \
-  X(cuStreamCreate)              \
-  X(cuStreamCreateWithPriority)  \
-  X(cuStreamDestroy)             \
-  X(cuStreamIsCapturing)         \
-  X(cuStreamQuery)               \
-  X(cuStreamSynchronize)         \
-  X(cuStreamWaitEvent)           \
+#define FAIRLEAD_CUDA_CALLS(X)     \
+  X(cuCtxGetCurrent)               \
+  X(cuCtxGetDevice)                \
+  X(cuCtxGetFlags)                 \
+  X(cuCtxGetId)                    \
+  X(cuCtxGetStreamPriorityRange)   \
+  X(cuCtxPopCurrent)               \
+  X(cuCtxPushCurrent)              \
+  X(cuCtxSetFlags)                 \
+  X(cuDeviceCanAccessPeer)         \
+  X(cuDeviceGet)                   \
+  X(cuDeviceGetAttribute)          \
+  X(cuDeviceGetCount)              \
+  X(cuDeviceGetPCIBusId)           \
+  X(cuDeviceGetUuid)               \
+  X(cuDevicePrimaryCtxGetState)    \
+  X(cuDevicePrimaryCtxRelease)     \
+  X(cuDevicePrimaryCtxRetain)      \
+  X(cuDriverGetVersion)            \
+  X(cuEventCreate)                 \
+  X(cuEventDestroy)                \
+  X(cuEventQuery)                  \
+  X(cuEventRecord)                 \
+  X(cuGetErrorName)                \
+  X(cuGetErrorString)              \
+  X(cuInit)                        \
+  X(cuIpcCloseMemHandle)           \
+  X(cuIpcGetMemHandle)             \
+  X(cuIpcOpenMemHandle)            \
+  X(cuLaunchKernel)                \
+  X(cuMemAlloc)                    \
+  X(cuMemFree)                     \
+  X(cuMemGetAddressRange)          \
+  X(cuMemGetHandleForAddressRange) \
+  X(cuMemHostGetDevicePointer)     \
+  X(cuMemHostRegister)             \
+  X(cuMemHostUnregister)           \
+  X(cuMemcpyAsync)                 \
+  X(cuModuleGetFunction)           \
+  X(cuModuleLoadData)              \
+  X(cuModuleUnload)                \
+  X(cuPointerGetAttribute)         \
+  X(cuPointerGetAttributes)        \
+  X(cuPointerSetAttribute)         \
+  X(cuStreamCreate)                \
+  X(cuStreamCreateWithPriority)    \
+  X(cuStreamDestroy)               \
+  X(cuStreamIsCapturing)           \
+  X(cuStreamQuery)                 \
+  X(cuStreamSynchronize)           \
+  X(cuStreamWaitEvent)             \
   X(cuThreadExchangeStreamCaptureMode)
 
 // For GPU memory that other processes read.
@@ -97,6 +98,12 @@ std::string describe(CUresult result);
 
 /// Throws Error, which names the `call`, unless it has succeeded.
 void check(CUresult result, std::string_view call);
+
+/// 0 if the driver does not tell.
+int attribute_of(int ordinal, CUdevice_attribute attribute);
+
+/// As in /sys/bus/pci/devices/0000:07:00.0; empty if the driver does not tell.
+std::string sysfs_device_of(int ordinal);
 
 inline CUdeviceptr device_pointer(const void* address) { return reinterpret_cast<CUdeviceptr>(address); }
 inline void* pointer_to(CUdeviceptr address) { return reinterpret_cast<void*>(address); }

@@ -1,5 +1,8 @@
 #include "cuda/gpu_memory.h"
 
+#include <unistd.h>
+
+#include <array>
 #include <cstring>
 #include <exception>
 #include <utility>
@@ -136,6 +139,44 @@ bool Memory::reduce(fairlead_operator op, fairlead_scalar scalar, const void* le
   reduce.scalar = scalar;
   return reduce.left != 0 && reduce.right != 0 && reduce.out != 0 &&
          gpu.kernels.reduce(reduce, size, gpu.within, token);
+}
+
+int Memory::export_dma_buf(const void* data, std::size_t bytes) {
+  const Pointer pointer = Pointer::at(data);
+  if (!pointer.is_on_gpu() || pointer.managed != 0) return -1;
+  if (attribute_of(pointer.ordinal, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED) == 0) return -1;
+  const Current current(gpus_.of(pointer).context);
+  const CUdeviceptr mask = sysconf(_SC_PAGESIZE) - 1;
+  const CUdeviceptr begin = device_pointer(data) & ~mask;
+  const CUdeviceptr end = (device_pointer(data) + bytes + mask) & ~mask;
+  int descriptor = -1;
+  const CUresult result =
+      driver().cuMemGetHandleForAddressRange(&descriptor, begin, end - begin, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
+  return result == CUDA_SUCCESS ? descriptor : -1;
+}
+
+// Only over NVLink does a separate GPU share the CPU's page tables and atomic operations.
+void Memory::locate(const void* address, fairlead_gpu_info& info) {
+  const int ordinal = Pointer::at(address).ordinal;
+  sysfs_device_of(ordinal).copy(info.sysfs_device, sizeof info.sysfs_device - 1);
+  const auto has = [ordinal](CUdevice_attribute attribute) { return attribute_of(ordinal, attribute) != 0; };
+  info.is_on_cpu_link = has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES) &&
+                        has(CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED) && !has(CU_DEVICE_ATTRIBUTE_INTEGRATED);
+}
+
+// Managed memory moves, and a pool or cuMemMap may put other pages behind an address.
+std::uint64_t Memory::find_allocation(const void* address, const void** base, std::size_t* bytes) noexcept {
+  const Pointer pointer = Pointer::at(address);
+  if (!pointer.is_on_gpu() || pointer.managed != 0 || pointer.context == nullptr) return 0;
+  CUdeviceptr start = 0;
+  std::array names{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                   CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
+  unsigned is_plain = 0;
+  std::array<void*, names.size()> values{&start, bytes, &is_plain};
+  const CUresult result =
+      driver().cuPointerGetAttributes(names.size(), names.data(), values.data(), device_pointer(address));
+  *base = pointer_to(start);
+  return result == CUDA_SUCCESS && is_plain != 0 ? pointer.buffer_id : 0;
 }
 
 int Memory::poll(fairlead_copy_done done, void* context) noexcept {

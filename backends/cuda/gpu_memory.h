@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ class Memory {
             std::size_t bytes, void* token);
   bool reduce(fairlead_operator op, fairlead_scalar scalar, const void* left, const void* right, void* out,
               std::size_t count, void* token);
+  int export_dma_buf(const void* data, std::size_t bytes);
+  static void locate(const void* address, fairlead_gpu_info& info);
+  static std::uint64_t find_allocation(const void* address, const void** base, std::size_t* bytes) noexcept;
   int poll(fairlead_copy_done done, void* context) noexcept;
 
  private:

@@ -1,6 +1,7 @@
 #include "cuda/memory_table.h"
 
 #include <exception>
+#include <optional>
 
 #include "cuda/gpu_memory.h"
 #include "transport/reason.h"
@@ -18,7 +19,7 @@ auto or_decline(const Call& call) noexcept -> decltype(call()) {
   try {
     return call();
   } catch (const std::exception&) {
-    return {};
+    return decltype(call())();
   }
 }
 
@@ -40,6 +41,10 @@ int move(State state, Packed packed, First first, const fairlead_layout* layout,
 int reduce(State state, fairlead_operator op, fairlead_scalar scalar, const void* left, const void* right, void* out,
            std::size_t count, void* token) noexcept {
   return or_decline([&] { return memory_of(state).reduce(op, scalar, left, right, out, count, token); });
+}
+
+int export_dma_buf(State state, const void* data, std::size_t bytes) noexcept {
+  return or_decline([&] { return std::optional(memory_of(state).export_dma_buf(data, bytes)); }).value_or(-1);
 }
 
 constexpr fairlead_memory kTable = {
@@ -67,6 +72,11 @@ constexpr fairlead_memory kTable = {
         },
     .free_scratch = [](State state, void* scratch) { memory_of(state).free_scratch(scratch); },
     .is_shared_with_cpu = [](State, const void* address) -> int { return Pointer::at(address).managed != 0; },
+    .locate = [](State, const void* address,
+                 fairlead_gpu_info* info) { or_decline([&] { Memory::locate(address, *info); }); },
+    .find_allocation = [](State, const void* address, const void** base,
+                          std::size_t* bytes) { return Memory::find_allocation(address, base, bytes); },
+    .export_dma_buf = export_dma_buf,
 };
 
 }  // namespace

@@ -119,6 +119,7 @@ constexpr fairlead_transport kTable = {
     .device_name = nullptr,
     .disconnect = disconnect,
     .configure = configure,
+    .meet_gpu = nullptr,
 };
 
 constexpr fairlead_plugin kPlugin = {sizeof(fairlead_plugin), FAIRLEAD_PLUGIN_TRANSPORT, "cxl",

@@ -73,6 +73,7 @@ constexpr fairlead_transport kTable = {
     .device_name = nullptr,
     .disconnect = nullptr,
     .configure = nullptr,
+    .meet_gpu = nullptr,
 };
 
 }  // namespace

@@ -47,6 +47,8 @@ class Rail final : public cuda::PeerRail {
     return share_in_place(exposure.key, {cuda::Pointer::at(copy), place.context, place.gpu}, copy);
   }
 
+  std::optional<topology::LinkType> link_of(const cuda::Place& place) override { return gpus().nvlink_of(place); }
+
   void start(const Read& read) override { scope() == Scope::kOnNode ? start_on_node(read) : start_off_node(read); }
 
   void start_on_node(const Read& read) {
@@ -84,7 +86,7 @@ fairlead_rail* open(const fairlead_job* job, std::uint32_t device, const fairlea
   if (!Rail::is_needed(*job, scope)) return nullptr;
   info->device = scope == Scope::kOnNode ? "ipc" : "fabric";
   info->wire = "nvlink";
-  // NVLink 3. Asking the GPU would cost a program that has no use for it.
+  // NVLink 3, until there is a GPU to ask. Asking now would cost a program that has no use for it.
   info->latency_seconds = 1e-6;
   info->read_latency_seconds = 2.4e-6;
   info->bytes_per_second = info->read_bytes_per_second = 240e9;

@@ -4,6 +4,7 @@
 
 #include "cuda/peer/rail.h"
 #include "relay.h"
+#include "topology/pci_seat.h"
 #include "transport/reason.h"
 
 namespace fairlead::pcie {
@@ -25,6 +26,11 @@ class Rail final : public cuda::PeerRail {
   }
 
   void stop_sharing(const Exposure& exposure) override { sender_.withdraw(exposure); }
+
+  std::optional<topology::LinkType> link_of(const cuda::Place& place) override {
+    const auto seat = topology::PciSeat::of(cuda::sysfs_device_of(place.pointer.ordinal).c_str());
+    return seat ? seat->uplink() : std::nullopt;
+  }
 
   void start(const Read& read) override {
     const cuda::Pair& pair = gpus().pair(read.place, read.key.gpu);
@@ -71,7 +77,7 @@ fairlead_rail* open(const fairlead_job* job, std::uint32_t, const fairlead_event
   if (!Rail::is_needed(*job, Rail::Scope::kOnNode)) return nullptr;
   info->device = "peer-to-peer";
   info->wire = "pcie";
-  // PCIe 4 x16. Asking the GPU would cost a program that has no use for it.
+  // PCIe 4 x16, until there is a GPU to ask. Asking now would cost a program that has no use for it.
   info->latency_seconds = 1e-6;
   info->read_latency_seconds = 5e-6;
   info->bytes_per_second = info->read_bytes_per_second = 24e9;

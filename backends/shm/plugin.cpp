@@ -87,6 +87,7 @@ constexpr fairlead_transport kTable = {
     .device_name = nullptr,
     .disconnect = nullptr,
     .configure = nullptr,
+    .meet_gpu = nullptr,
 };
 
 constexpr fairlead_plugin kPlugin = {sizeof(fairlead_plugin), FAIRLEAD_PLUGIN_TRANSPORT, "shm",

@@ -139,6 +139,7 @@ constexpr fairlead_transport kTable = {
     .device_name = device_name,
     .disconnect = [](fairlead_connection* connection) { hushed([&] { self(connection).disconnect(); }); },
     .configure = nullptr,
+    .meet_gpu = nullptr,
 };
 
 }  // namespace

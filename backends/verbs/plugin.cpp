@@ -58,6 +58,7 @@ constexpr fairlead_transport kTable = {
     .device_name = [](std::uint32_t device) noexcept { return ports().usable[device].name.c_str(); },
     .disconnect = [](fairlead_connection* connection) noexcept { of(connection).rail().disconnect(of(connection)); },
     .configure = nullptr,
+    .meet_gpu = nullptr,
 };
 
 constexpr fairlead_plugin kPlugin = {sizeof(fairlead_plugin), FAIRLEAD_PLUGIN_TRANSPORT, "verbs",

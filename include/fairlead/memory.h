@@ -98,9 +98,16 @@ typedef enum fairlead_scalar {
   FAIRLEAD_DOUBLE_DOUBLE
 } fairlead_scalar;
 
+/* Where a GPU sits. The caller zeroes it and sets `size`. */
+typedef struct fairlead_gpu_info {
+  size_t size;
+  char sysfs_device[256]; /* its PCI function, as in /sys/bus/pci/devices/0000:07:00.0; empty if unknown */
+  int is_on_cpu_link;     /* nonzero if NVLink-C2C or its like joins it to its CPU */
+} fairlead_gpu_info;
+
 typedef struct fairlead_memory {
   size_t size;
-  /* Starting costs of a copy between this memory and the host's. */
+  /* Starting costs of a copy between this memory and the host's. The pace holds where `locate` tells no better. */
   double latency_seconds;
   double bytes_per_second;
   /* NULL and a reason if the plugin cannot work here. A device that appears later is no reason to fail. */
@@ -135,6 +142,13 @@ typedef struct fairlead_memory {
   void (*free_scratch)(fairlead_memory_state* state, void* scratch);
   /* Whether the CPU may touch this GPU memory too, as it may managed memory. */
   int (*is_shared_with_cpu)(fairlead_memory_state* state, const void* address);
+  /* Tells of the GPU that holds this GPU memory. */
+  void (*locate)(fairlead_memory_state* state, const void* address, fairlead_gpu_info* info);
+  /* A number for the GPU allocation that holds `address`, which no other gets in this process, and its bounds.
+   * 0 if there is none, or if its pages could change while it keeps the number. */
+  uint64_t (*find_allocation)(fairlead_memory_state* state, const void* address, const void** base, size_t* bytes);
+  /* A dma-buf of the whole host pages around that GPU memory, as a descriptor that the caller closes; or -1. */
+  int (*export_dma_buf)(fairlead_memory_state* state, const void* data, size_t bytes);
 } fairlead_memory;
 
 #ifdef __cplusplus

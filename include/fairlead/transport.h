@@ -55,6 +55,9 @@ typedef struct fairlead_job {
   /* The value of a setting such as "FAIRLEAD_CXL_PATH", or NULL if there is no such setting. */
   const char* (*setting)(void* context, const char* name);
   void (*warn)(void* context, const char* text);
+  /* For a rail that registers GPU memory: as in fairlead_memory. NULL if the rank has no such call. */
+  uint64_t (*find_allocation)(void* context, const void* address, const void** base, size_t* bytes);
+  int (*export_dma_buf)(void* context, const void* data, size_t bytes);
 } fairlead_job;
 
 /* What `poll` reports, and only `poll`. A handler may call anything on the rail but `poll` and `close`. */
@@ -89,6 +92,9 @@ typedef struct fairlead_rail_info {
   const char* wire;
   /* Nonzero if it runs over the kernel's IP stack, where a dead link gives no error for minutes. */
   int rides_ip;
+  /* The adapter's PCI function, as in /sys/class/infiniband/mlx5_0/device; or NULL. An adapter that it shows to be far
+   * from the rank's GPU is given no GPU memory. */
+  const char* sysfs_device;
 } fairlead_rail_info;
 
 /* Memory that peers may read. `key` stays valid until the exposure is withdrawn. */
@@ -147,6 +153,9 @@ typedef struct fairlead_transport {
   /* Comes before `devices`, for a transport whose devices depend on settings; NULL in others. `setting` is as in
    * `fairlead_job`, and valid until return. Nonzero if the settings name a device, so that having none is news. */
   int (*configure)(void* context, const char* (*setting)(void* context, const char* name));
+  /* Comes once, with the first GPU memory that the rank sees, and may revise the costs in `info`. NULL in a transport
+   * whose costs do not depend on the GPU. */
+  void (*meet_gpu)(fairlead_rail* rail, const void* address, fairlead_rail_info* info);
 } fairlead_transport;
 
 #ifdef __cplusplus

@@ -16,7 +16,7 @@ Engine::Engine(EngineConfig config)
     : config_(std::move(config)),
       stopwatch_(config_),
       stager_(config_, completions_),
-      rails_(config_, *this, config_.watcher != nullptr ? watched_events() : events()),
+      rails_(config_, stager_.memory(), *this, config_.watcher != nullptr ? watched_events() : events()),
       router_(config_, rails_),
       directory_(config_, rails_, router_),
       courier_(rails_),
@@ -111,6 +111,15 @@ int Engine::sweep() {
   events += monitor_.sweep(arrived_);
   polls_to_sweep_ = monitor_.is_swept_seldom() ? kRarePollsPerSweep : kPollsPerSweep;
   return events;
+}
+
+void Engine::meet_gpu(Buffer buffer) {
+  router_.meet_gpu(stager_.memory().locate(buffer), MemoryPlugin::first_byte(buffer));
+}
+
+void Engine::learn(bool on_node, std::vector<Measurement> measurements, std::string profile) {
+  router_.learn(on_node, std::move(measurements), std::move(profile));
+  if (!on_node) monitor_.cool_early();
 }
 
 Engine::Balance Engine::balance() const {

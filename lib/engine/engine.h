@@ -37,8 +37,10 @@ class Engine {
   const EngineConfig& config() const { return config_; }
 
   /// Sets the buffer's kind of memory, which the calls below go by.
-  void classify(Buffer& buffer) const {
+  void classify(Buffer& buffer) {
     stager_.classify(buffer);
+    if (is_on_gpu(buffer) && !router_.has_met_gpu()) [[unlikely]]
+      meet_gpu(buffer);
     if (config_.slow_memory) config_.slow_memory->classify(buffer);
   }
   /// Copies and reduces within this rank, in memory of any kind. `progress` moves what it starts.
@@ -105,6 +107,8 @@ class Engine {
   /// Why some peer cannot be reached, where that is known without asking it. If so, send nothing.
   std::optional<std::string> find_unreachable() { return directory_.find_unreachable(); }
 
+  /// As Router::learn.
+  void learn(bool on_node, std::vector<Measurement> measurements, std::string profile = {});
   Router& router() { return router_; }
   std::vector<Traffic> traffic() const;
   std::vector<PeerTraffic> traffic_by_peer() const;
@@ -148,6 +152,7 @@ class Engine {
   bool on_fragment(Rail& rail, int rank, Receiver::Bytes fragment);
   bool on_couriers_fragment(Rail& rail, int rank, Receiver::Bytes fragment);
   int sweep();
+  void meet_gpu(Buffer buffer);
 
   EngineConfig config_;
   bool progressing_ = false;

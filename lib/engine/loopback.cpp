@@ -99,6 +99,7 @@ const fairlead_transport& loopback_transport() {
       .device_name = nullptr,
       .disconnect = nullptr,
       .configure = nullptr,
+      .meet_gpu = nullptr,
   };
   return kTable;
 }

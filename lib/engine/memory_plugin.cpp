@@ -18,6 +18,14 @@ MemoryPlugin::~MemoryPlugin() {
   if (state_ != nullptr) table_->close(state_);
 }
 
+fairlead_gpu_info MemoryPlugin::locate(const Buffer& on_gpu) const {
+  fairlead_gpu_info gpu{};
+  gpu.size = sizeof gpu;
+  if (table_->locate != nullptr) table_->locate(state_, first_byte(on_gpu), &gpu);
+  gpu.sysfs_device[sizeof gpu.sysfs_device - 1] = '\0';
+  return gpu;
+}
+
 Lease MemoryPlugin::staging(std::size_t bytes) {
   const std::size_t room = std::max<std::size_t>(bytes, 1);
   if (void* memory = state_ == nullptr ? nullptr : table_->allocate_staging(state_, room)) {

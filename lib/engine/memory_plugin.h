@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <memory>
 #include <vector>
@@ -77,6 +78,18 @@ class MemoryPlugin {
            (table_->is_shared_with_cpu == nullptr || table_->is_shared_with_cpu(state_, first_byte(buffer)) == 0);
   }
 
+  /// Empty if the plugin cannot tell.
+  fairlead_gpu_info locate(const Buffer& on_gpu) const;
+  /// For transports, and only where the table has these calls.
+  std::uint64_t find_allocation(const void* address, const void** base, std::size_t* bytes) const {
+    return table_->find_allocation(state_, address, base, bytes);
+  }
+  int export_dma_buf(const void* data, std::size_t bytes) const { return table_->export_dma_buf(state_, data, bytes); }
+
+  static std::byte* first_byte(const Buffer& buffer) {
+    return displaced(buffer.base, buffer.layout == nullptr ? 0 : buffer.layout->first_offset());
+  }
+
   /// Host memory that copies are fast with; or ordinary memory, if the plugin has no more of that.
   Lease staging(std::size_t bytes);
   /// Memory on the GPU that holds `near`. Empty if there is none left.
@@ -96,10 +109,6 @@ class MemoryPlugin {
 
  private:
   static constexpr std::size_t kKeptLayouts = 32;
-
-  static std::byte* first_byte(const Buffer& buffer) {
-    return displaced(buffer.base, buffer.layout == nullptr ? 0 : buffer.layout->first_offset());
-  }
 
   bool count(bool started, Waiter& waiter);
   fairlead_layout flatten(const Layout& layout);

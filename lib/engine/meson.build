@@ -4,6 +4,7 @@ core_sources += files(
   'directory.cpp',
   'engine.cpp',
   'fetcher.cpp',
+  'gpu_site.cpp',
   'greeting.cpp',
   'herald.cpp',
   'journal.cpp',

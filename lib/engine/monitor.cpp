@@ -167,11 +167,26 @@ void Monitor::tick(std::uint64_t arrived) {
   stalled_ticks_ = std::exchange(arrived_, arrived) == arrived ? stalled_ticks_ + 1 : 0;
   if (Knocker* knocker = directory_.knocker()) knocker->poll();
   herald_.poll();
-  for (Peer* peer : directory_.bonded()) {
-    tend(*peer);
+  for (Peer* peer : directory_.bonded()) tend(*peer);
+  cool_idle_rails();
+}
+
+// A peer's next message is likely to come by its quickest rail, however long that has been idle.
+void Monitor::cool_idle_rails() {
+  for (const Peer* peer : directory_.bonded()) {
     if (peer->routes != nullptr) rails_.heat(rails_[peer->routes->quickest_rail()]);
   }
   rails_.cool_unused();
+}
+
+// Polling the host costs more than a message on a quick rail.
+void Monitor::cool_early() {
+  const auto is_watched = [&](const Peer* peer) {
+    return peer->routes != nullptr && rails_[peer->routes->quickest_rail()].is_guarded();
+  };
+  if (std::ranges::none_of(directory_.bonded(), is_watched)) return;
+  rails_.cool_unused();
+  cool_idle_rails();
 }
 
 void Monitor::tend(Peer& peer) {

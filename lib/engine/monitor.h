@@ -34,6 +34,10 @@ class Monitor {
   /// The transport's word on a guarded rail. `rank` may be FAIRLEAD_ANY_PEER.
   void on_failure(std::uint8_t rail, int rank, const char* error);
 
+  /// Does at once what the next two ticks would do for rails that have all just been heated, if that spares the polls
+  /// of a watched link.
+  void cool_early();
+
   /// Whether it is too early to tell which of the peer's links work.
   static bool is_proving(const Peer& peer) { return peer.bond != nullptr && peer.bond->proving_ticks != 0; }
   std::vector<Failover> failovers() const;
@@ -42,6 +46,7 @@ class Monitor {
   void admit(Peer& peer);
   void heed_news(Peer& peer);
   void tick(std::uint64_t arrived);
+  void cool_idle_rails();
   void tend(Peer& peer);
   void count_ticks(Peer& peer, std::uint8_t rail, bool doubts);
   void hold_round(Peer& peer, bool is_cut);

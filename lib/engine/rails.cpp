@@ -5,12 +5,22 @@
 
 #include "base/error.h"
 #include "engine/loopback.h"
+#include "engine/memory_plugin.h"
 
 namespace fairlead {
 namespace {
 
+std::uint64_t find_allocation(void* rail, const void* address, const void** base, std::size_t* bytes) {
+  return static_cast<Rail*>(rail)->memory->find_allocation(address, base, bytes);
+}
+
+int export_dma_buf(void* rail, const void* data, std::size_t bytes) {
+  return static_cast<Rail*>(rail)->memory->export_dma_buf(data, bytes);
+}
+
 fairlead_job job_for(Rail& rail, const TransportUse& use) {
   const EngineConfig& config = *rail.config;
+  const fairlead_memory memory = rail.memory->is_open() ? *config.memory : fairlead_memory{};
   return {
       .size = sizeof(fairlead_job),
       .rank = config.rank,
@@ -28,6 +38,8 @@ fairlead_job job_for(Rail& rail, const TransportUse& use) {
           },
       .setting = [](void* context, const char* name) { return static_cast<Rail*>(context)->config->setting(name); },
       .warn = [](void*, const char* text) { warn(text); },
+      .find_allocation = memory.find_allocation != nullptr ? find_allocation : nullptr,
+      .export_dma_buf = memory.export_dma_buf != nullptr ? export_dma_buf : nullptr,
   };
 }
 
@@ -38,7 +50,8 @@ bool is_allowed(const EngineConfig& config, const fairlead_transport& table, std
 
 }  // namespace
 
-Rails::Rails(const EngineConfig& config, Engine& engine, const fairlead_events& events) : config_(config) {
+Rails::Rails(const EngineConfig& config, const MemoryPlugin& memory, Engine& engine, const fairlead_events& events)
+    : config_(config), memory_(memory) {
   open({"self", &loopback_transport(), {}}, 0, engine, events);
   for (const TransportUse& use : config.transports) {
     fairlead_reason why{};
@@ -58,6 +71,7 @@ void Rails::open(const TransportUse& use, std::uint32_t ordinal, Engine& engine,
   std::memcpy(&rail->table, use.table, std::min(use.table->size, sizeof rail->table));
   rail->engine = &engine;
   rail->config = &config_;
+  rail->memory = &memory_;
   rail->index = static_cast<std::uint8_t>(rails_.size());
   rail->transport = use.name;
   rail->ordinal = ordinal;

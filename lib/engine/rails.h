@@ -18,6 +18,7 @@
 namespace fairlead {
 
 class Engine;
+class MemoryPlugin;
 
 /// One open device of a transport.
 struct Rail {
@@ -42,6 +43,7 @@ struct Rail {
   std::optional<PipeShare> pipe;
   const EngineConfig* config = nullptr;
   std::array<Count, kProtocolNames.size()> sent_staged{};  ///< Not among `sent`.
+  const MemoryPlugin* memory = nullptr;
 
   Rail() = default;
   Rail(const Rail&) = delete;
@@ -71,7 +73,7 @@ class Rails {
   static constexpr std::uint8_t kLoopback = 0;
 
   /// A device that will not open is left out with a warning. The `events` get the rail as their context.
-  Rails(const EngineConfig& config, Engine& engine, const fairlead_events& events);
+  Rails(const EngineConfig& config, const MemoryPlugin& memory, Engine& engine, const fairlead_events& events);
 
   std::size_t size() const { return rails_.size(); }
   Rail& operator[](std::size_t index) const { return *rails_[index]; }
@@ -105,6 +107,7 @@ class Rails {
   const EngineConfig& config_;
   boost::container::static_vector<Rail*, FAIRLEAD_MAX_RAILS + 1> hot_;
   boost::container::static_vector<std::unique_ptr<Rail>, FAIRLEAD_MAX_RAILS + 1> rails_;
+  const MemoryPlugin& memory_;
 };
 
 }  // namespace fairlead

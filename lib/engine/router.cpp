@@ -15,7 +15,7 @@ constexpr Cost kProhibitive{Seconds(1e6), Seconds(1)};
 
 static_assert(sizeof(wire::Seal) + sizeof(wire::LongHeader) <= kFragmentHeaderBytes);
 
-Offer offer_of(const Rail& rail, fairlead_memory_kind kind, bool refuses_reads, const fairlead_memory* memory) {
+Offer offer_of(const Rail& rail, fairlead_memory_kind kind, bool refuses_reads) {
   const fairlead_rail_info& info = rail.info;
   Offer offer;
   offer.rail = rail.index;
@@ -29,9 +29,17 @@ Offer offer_of(const Rail& rail, fairlead_memory_kind kind, bool refuses_reads, 
   if (rail.can_read(kind) && !refuses_reads) {
     offer.read = cost_line(info.read_latency_seconds, info.read_bytes_per_second);
   }
-  if (kind == FAIRLEAD_MEMORY_GPU)
-    offer.staging.emplace().add(cost_line(memory->latency_seconds, memory->bytes_per_second));
   return offer;
+}
+
+void adapt_to_gpu(std::vector<Offer>& offers, const GpuSite& gpu) {
+  for (Offer& offer : offers) {
+    offer.staging.emplace().add(gpu.leg);
+    if (const auto turn = gpu.adapter_turns.find(offer.rail); turn != gpu.adapter_turns.end()) {
+      offer.adapter_turn = turn->second;
+    }
+  }
+  confine_gpu_reads(offers, gpu.leg.per_byte);
 }
 
 std::vector<Range> plan_for_self(const Rail& loopback, const Situation& situation) {
@@ -51,7 +59,7 @@ RouteName Router::name_of(const Route& route) const {
 
 double Router::bytes_per_second(bool on_node, const Rail& rail) const {
   const Situation usual = situation(on_node, FAIRLEAD_MEMORY_HOST, true);
-  const std::vector<Candidate> open = starting_candidates({on_node, 1U << rail.index}, usual);
+  const std::vector<Candidate> open = starting_candidates(offers({on_node, 1U << rail.index}, usual), usual);
   if (open.empty()) return std::max(rail.info.read_bytes_per_second, 1.0);
   const auto pace = [](const Candidate& one) {
     return one.max_bytes == SIZE_MAX ? time_per_byte(one.cost) : Seconds::max();
@@ -64,16 +72,17 @@ std::vector<Offer> Router::offers(const Reach& reach, const Situation& situation
   for (std::size_t index = 0; index < rails_.size(); ++index) {
     if ((reach.rails >> index & 1) == 0) continue;
     const bool refuses_reads = (reach.refusing_reads >> index & 1) != 0;
-    offers.push_back(offer_of(rails_[index], situation.memory, refuses_reads, config_.memory));
+    offers.push_back(offer_of(rails_[index], situation.memory, refuses_reads));
     if (situation.memory == FAIRLEAD_MEMORY_CXL && config_.slow_memory) {
       offers.back().surcharge = config_.slow_memory->surcharge();
     }
   }
+  if (situation.memory == FAIRLEAD_MEMORY_GPU && gpu_) adapt_to_gpu(offers, *gpu_);
   return offers;
 }
 
-std::vector<Candidate> Router::starting_candidates(const Reach& reach, const Situation& situation) const {
-  std::vector<Candidate> open = price_routes(offers(reach, situation), situation, measured_[situation.on_node]);
+std::vector<Candidate> Router::starting_candidates(std::span<const Offer> offers, const Situation& situation) const {
+  std::vector<Candidate> open = price_routes(offers, situation, measured_[situation.on_node]);
   // Where staging is barred and nothing else is left, the stager says so to the first message that needs it.
   const auto is_staged = [](const Candidate& one) { return one.route.protocol != Protocol::kRead; };
   if (situation.memory == FAIRLEAD_MEMORY_GPU && !config_.staging.allowed && !std::ranges::all_of(open, is_staged)) {
@@ -83,10 +92,11 @@ std::vector<Candidate> Router::starting_candidates(const Reach& reach, const Sit
 }
 
 std::vector<Candidate> Router::candidates(const Reach& reach, const Situation& situation) const {
-  std::vector<Candidate> open = starting_candidates(reach, situation);
+  const std::vector<Offer> offered = offers(reach, situation);
+  std::vector<Candidate> open = starting_candidates(offered, situation);
   const auto entry = tables_.find(reach);
   if (entry != tables_.end() && entry->second.learner_) entry->second.learner_->reprice(open);
-  if (auto stripe = price_stripe(offers(reach, situation), open)) open.push_back(std::move(*stripe));
+  if (auto stripe = price_stripe(offered, open)) open.push_back(std::move(*stripe));
   return open;
 }
 
@@ -115,7 +125,7 @@ std::shared_ptr<Learner> Router::learner_for(const Reach& reach) const {
   if (entrants.size() < 2) return nullptr;
 
   const Situation usual = situation(reach.on_node, FAIRLEAD_MEMORY_HOST, true);
-  std::vector<Candidate> open = starting_candidates(reach, usual);
+  std::vector<Candidate> open = starting_candidates(offers(reach, usual), usual);
   for (Learner::Entrant& entrant : entrants) {
     std::vector<Candidate> rigged = open;
     for (Candidate& candidate : rigged) {
@@ -178,12 +188,15 @@ void Router::learn(bool on_node, std::vector<Measurement> measurements, std::str
   measured_[on_node] = std::move(measurements);
   rails_.cool();
   for (auto& [reach, table] : tables_) restart(table, reach);
-  // Polling the host costs more than a message on a quick rail. The monitor would come to this too, but ticks later.
-  const auto is_watched = [&](const auto& entry) { return rails_[entry.second.quickest_rail()].is_guarded(); };
-  if (on_node || std::ranges::none_of(tables_, is_watched)) return;
-  rails_.cool_unused();
-  for (const auto& [reach, table] : tables_) rails_.heat(rails_[table.quickest_rail()]);
-  rails_.cool_unused();
+}
+
+void Router::meet_gpu(const fairlead_gpu_info& gpu, const void* address) {
+  for (std::size_t index = 0; index < rails_.size(); ++index) {
+    Rail& rail = rails_[index];
+    if (rail.table.meet_gpu != nullptr) rail.table.meet_gpu(rail.handle, address, &rail.info);
+  }
+  gpu_ = survey_gpu(gpu, config_, rails_);
+  for (auto& [reach, table] : tables_) fill(table, reach);
 }
 
 void Router::cool() {

@@ -6,11 +6,13 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "datatype/buffer.h"
 #include "engine/config.h"
+#include "engine/gpu_site.h"
 #include "engine/rails.h"
 #include "select/pricing.h"
 #include "select/records.h"
@@ -74,6 +76,10 @@ class Router {
   /// `profile` names the file that they are from, if any.
   void learn(bool on_node, std::vector<Measurement> measurements, std::string profile = {});
 
+  /// Routes for GPU memory go by the first GPU that the rank uses, which may appear at any time.
+  bool has_met_gpu() const { return gpu_.has_value(); }
+  void meet_gpu(const fairlead_gpu_info& gpu, const void* address);
+
   /// Leaves hot only the rails that some table uses.
   void cool();
 
@@ -93,7 +99,7 @@ class Router {
 
  private:
   std::vector<Offer> offers(const Reach& reach, const Situation& situation) const;
-  std::vector<Candidate> starting_candidates(const Reach& reach, const Situation& situation) const;
+  std::vector<Candidate> starting_candidates(std::span<const Offer> offers, const Situation& situation) const;
   std::vector<Range> select(const Situation& situation, const std::vector<Candidate>& open) const;
   std::vector<Range> plan(const Reach& reach, const Situation& situation) const;
   std::shared_ptr<Learner> learner_for(const Reach& reach) const;
@@ -105,6 +111,7 @@ class Router {
   std::map<Reach, RouteTable> tables_;
   std::array<std::vector<Measurement>, 2> measured_;  ///< Off node, on node.
   std::array<std::string, 2> profiles_;
+  std::optional<GpuSite> gpu_;
 };
 
 }  // namespace fairlead

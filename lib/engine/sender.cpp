@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/monitor.h"
+
 namespace fairlead {
 
 using wire::Kind;
@@ -24,12 +26,14 @@ bool needs_receipt(const Send& send, const Rails& rails) {
   return send.phase == Phase::kStreaming && (rail.pipe.has_value() || rail.is_guarded());
 }
 
-/// Staging it would cost more than waiting for the greeting that connects the peer's other rails.
-bool is_large_on_gpu(const Peer& peer, const Buffer& buffer) {
-  return is_on_gpu(buffer) && buffer.bytes > Router::situation(peer.reach.on_node, buffer.memory, true).buffered_bytes;
-}
-
 }  // namespace
+
+// Staging a large message would cost more than waiting for the peer's other rails, and may not even be allowed.
+bool Sender::waits_for_more_rails(const Peer& peer, const Send& send) const {
+  if (directory_.is_settled(peer) && !Monitor::is_proving(peer)) return false;
+  const std::size_t buffered = Router::situation(peer.reach.on_node, FAIRLEAD_MEMORY_GPU, true).buffered_bytes;
+  return !stager_.may_stage(send) || (send.buffer.bytes > buffered && !directory_.is_settled(peer));
+}
 
 void Sender::start(Peer& peer, Send& send, const Route* route) {
   send.continuation = nullptr;
@@ -130,7 +134,7 @@ inline bool Sender::push_first(Peer& peer, Send& send, const Buffer& payload) {
 bool Sender::announce(Peer& peer, Send& send) {
   Route& route = send.route;
   if (route == Route{}) {
-    if (!directory_.is_settled(peer) && is_large_on_gpu(peer, send.buffer)) return false;
+    if (is_on_gpu(send.buffer) && waits_for_more_rails(peer, send)) return false;
     route = peer.routes->choose(send.buffer);
     if (send.buffer.bytes > kEagerLimit && peer.routes->is_contested()) consider_timing(peer, send);
   }

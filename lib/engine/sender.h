@@ -128,6 +128,7 @@ class Sender {
   bool pump_streams(Peer& peer, Peer::Lane& lane);
   void fetch_early(const Peer& peer, Send& send);
   bool push_first(Peer& peer, Send& send, const Buffer& payload);
+  bool waits_for_more_rails(const Peer& peer, const Send& send) const;
   bool announce(Peer& peer, Send& send);
   void consider_timing(Peer& peer, Send& send);
   void hear_time(const Peer& peer, const wire::LongHeader& answer);

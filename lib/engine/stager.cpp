@@ -27,9 +27,12 @@ void Chunk::wake() { staging->stager->on_copied(*this); }
 
 Lease Stager::host_memory(const Operation& operation, std::size_t bytes) {
   if (!may_stage(operation)) {
+    const std::string& stager = config_.staging.transport;
     fatal(concat("a message between this rank's GPU and rank ", operation.peer,
-                 " can only be staged through host memory, but FAIRLEAD_TRANSPORTS leaves out ",
-                 config_.staging.transport, ", which does that. Add it to the list."));
+                 " must be staged through host memory, as no allowed transport can read it in place, but "
+                 "FAIRLEAD_TRANSPORTS leaves out ",
+                 stager, ", which does all staging. Add ", stager,
+                 " to a list of transports to allow, or take it out of one that starts with ^."));
   }
   return memory_.staging(bytes);
 }

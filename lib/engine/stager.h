@@ -51,7 +51,9 @@ class Stager {
       : config_(config), memory_(config.memory), completions_(completions), copier_(memory_, completions) {}
 
   void classify(Buffer& buffer) const { memory_.classify(buffer); }
+  const MemoryPlugin& memory() const { return memory_; }
   Copier& copier() { return copier_; }
+  bool may_stage(const Operation& operation) const { return config_.staging.allowed || operation.peer == config_.rank; }
 
   /// The start of the range [offset, end) of a payload, where the CPU can read it. Empty until enough polls have
   /// passed. It holds all of a range of up to kEagerLimit, and otherwise ends a multiple of 4096 into the range.
@@ -97,7 +99,6 @@ class Stager {
   Chunk& start_fetch(Send& send, std::size_t offset, std::size_t end);
   void release_chunk(Send& send, std::size_t offset);
   Chunk& add_chunk(Operation& operation, bool receives, std::size_t offset, Lease memory);
-  bool may_stage(const Operation& operation) const { return config_.staging.allowed || operation.peer == config_.rank; }
   Lease host_memory(const Operation& operation, std::size_t bytes);
   void on_copied(Chunk& chunk);
   void finish_after_copies(Staging& staging);

@@ -34,10 +34,10 @@ std::vector<Measurement> measure_class(Engine& engine, const Circle& circle, int
   return measurements;
 }
 
-void adopt_costs(Router& router, bool on_node, std::vector<Measurement> quick, const Profile& profile) {
+void adopt_costs(Engine& engine, bool on_node, std::vector<Measurement> quick, const Profile& profile) {
   const std::vector<Measurement>& thorough = profile.measured[on_node];
-  if (thorough.empty() || contradicts(quick, thorough)) return router.learn(on_node, std::move(quick));
-  router.learn(on_node, thorough, profile.path);
+  if (thorough.empty() || contradicts(quick, thorough)) return engine.learn(on_node, std::move(quick));
+  engine.learn(on_node, thorough, profile.path);
 }
 
 collective::Forced forced_algorithms(const JobSettings& agreed) {
@@ -122,7 +122,7 @@ void Job::find_costs(const Circle& node) {
   const auto find = [&](bool on_node, const Circle& circle, int leader, int partner) {
     std::vector<Measurement> quick;
     if (engine.config().learns) quick = measure_class(engine, circle, leader, partner);
-    adopt_costs(engine.router(), on_node, std::move(quick), profile);
+    adopt_costs(engine, on_node, std::move(quick), profile);
   };
   const std::vector<std::int32_t> neighbours = machine_.ranks_on_node_of(agreed_.world.rank());
   if (neighbours.size() > 1) find(true, node, neighbours[0], neighbours[1]);

@@ -1,6 +1,7 @@
 #include "select/pricing.h"
 
 #include <algorithm>
+#include <map>
 
 namespace fairlead {
 namespace {
@@ -122,6 +123,23 @@ RouteName route_name(std::string_view transport, std::uint32_t ordinal, const Ro
   RouteName name{.ordinal = ordinal, .fragment_bytes = route.fragment_bytes, .protocol = route.protocol};
   transport.copy(name.transport.data(), name.transport.size());
   return name;
+}
+
+void confine_gpu_reads(std::span<Offer> offers, Seconds link_per_byte) {
+  constexpr double kAsGoodAsFull = 0.9;
+  std::map<unsigned, double> shares;  // Of the link, by turn.
+  for (const Offer& offer : offers) {
+    if (!offer.adapter_turn || !offer.read) continue;
+    double& share = shares[*offer.adapter_turn];
+    share = std::max(share, link_per_byte / offer.read->per_byte);
+  }
+  double filled = 0;
+  auto spare = shares.begin();
+  for (; spare != shares.end() && filled < kAsGoodAsFull; ++spare) filled += spare->second;
+  if (spare == shares.end()) return;
+  for (Offer& offer : offers) {
+    if (offer.adapter_turn >= spare->first) offer.read.reset();
+  }
 }
 
 std::vector<Candidate> price_routes(std::span<const Offer> offers, const Situation& situation,

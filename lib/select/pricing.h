@@ -49,6 +49,8 @@ struct Offer {
   std::optional<Cost> surcharge;       ///< On every route, for a buffer in slower memory.
   std::optional<Cost> read;            ///< Only if the rail can read this kind of memory in place.
   std::optional<StagingLegs> staging;  ///< Only if the payload must be copied to host memory to go in fragments.
+  /// Only of an adapter that reads GPU memory: 0 for the port that the GPU prefers, 1 for the next, and so on.
+  std::optional<unsigned> adapter_turn;
 };
 
 /// Room that a fragment keeps for the engine's headers.
@@ -58,6 +60,10 @@ Cost cost_line(double latency_seconds, double bytes_per_second);
 std::uint32_t largest_payload(std::size_t max_fragment);
 Situation situation_of(bool on_node, fairlead_memory_kind memory, bool contiguous);
 RouteName route_name(std::string_view transport, std::uint32_t ordinal, const Route& route);
+
+/// Leaves GPU memory to be read by the first adapters in turn, as many as fill the GPU's own link. More would add
+/// nothing, and take from the GPUs beside it.
+void confine_gpu_reads(std::span<Offer> offers, Seconds link_per_byte);
 
 /// Every route that the offers open, with its price. A route's samples, in rising size, replace its starting cost.
 std::vector<Candidate> price_routes(std::span<const Offer> offers, const Situation& situation,

@@ -12,6 +12,7 @@ core_sources += files(
   'link_reader.cpp',
   'link_type.cpp',
   'load.cpp',
+  'pci_seat.cpp',
   'wiring.cpp',
 )
 core_sources += files('path.cpp', 'path_finder.cpp', 'path_tree.cpp')

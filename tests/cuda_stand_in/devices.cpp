@@ -40,6 +40,11 @@ int attribute_of(int gpu, CUdevice_attribute attribute) {
       return machine().socket(gpu);
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
       return machine().cluster != 0 ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+      return machine().has_c2c ? 1 : 0;
+    case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
+      return machine().has_dma_buf ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES:
       return CU_MEM_HANDLE_TYPE_NONE;
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY:

@@ -60,7 +60,9 @@ Machine::Machine()
       device_bytes(number_of("MEMORY", "16G", std::size_t{64} << 30)),
       pinned_bytes(number_of("PINNED", "16G", std::size_t{64} << 30)),
       delay_microseconds(static_cast<unsigned>(number_of("DELAY_US", "100", 1 << 30))),
-      late_uploads(number_of("LATE_UPLOADS", "0", 1) != 0) {
+      late_uploads(number_of("LATE_UPLOADS", "0", 1) != 0),
+      has_c2c(number_of("C2C", "0", 1) != 0),
+      has_dma_buf(number_of("DMA_BUF", "1", 1) != 0) {
   if (shape != "nvswitch" && shape != "mesh" && shape != "bridges" && shape != "mixed" && shape != "pcie") {
     give_up("CUDA_STAND_IN_SHAPE has '" + shape + "', not nvswitch, mesh, bridges, mixed or pcie");
   }

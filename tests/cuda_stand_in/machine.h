@@ -44,6 +44,8 @@ struct Machine {
   std::size_t pinned_bytes;
   unsigned delay_microseconds;
   bool late_uploads;
+  bool has_c2c;
+  bool has_dma_buf;
 };
 
 std::vector<std::string> split(std::string_view text, char separator);

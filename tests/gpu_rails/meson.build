@@ -16,7 +16,7 @@ test('cuda_stand_in',
 
 # It needs only a driver, one GPU and the two plugins. Meson gives it the stand-in.
 test('gpu_rails',
-  executable('gpu_rails_test', 'nvlink_test.cpp', 'pcie_test.cpp', 'rank.cpp',
+  executable('gpu_rails_test', 'leg_test.cpp', 'nvlink_test.cpp', 'pcie_test.cpp', 'rank.cpp',
     cpp_args: '-DBUILD_FOLDER="@0@"'.format(meson.project_build_root()),
     dependencies: [gpu_processes_dep, gpu_program_dep, support_dep],
     override_options: test_options,

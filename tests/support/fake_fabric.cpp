@@ -84,7 +84,10 @@ class FakeFabric::Port {
 
   std::string address_of(int rank) const { return concat(rank, '/', device_); }
   std::uint64_t due() { return polls_ + fabric_.dice_.up_to(fabric_.options_.max_delay); }
-  std::uint32_t readable_kinds() const { return device_ == 1 ? 0b111 : 0b111 & ~(1U << FAIRLEAD_MEMORY_GPU); }
+  const std::string& sysfs_device() const { return fabric_.options_.sysfs_devices.at(device_); }
+  std::uint32_t readable_kinds() const {
+    return device_ == 1 || !sysfs_device().empty() ? 0b111 : 0b111 & ~(1U << FAIRLEAD_MEMORY_GPU);
+  }
 
   bool only_reads() const { return device_ == 1 && fabric_.options_.only_reads_on_device_1; }
 
@@ -127,6 +130,7 @@ class FakeFabric::Port {
     info.address_bytes = address_.size();
     info.max_fragment = only_reads() ? 0 : kMaxFragment.at(device_);
     info.rides_ip = 1;
+    info.sysfs_device = sysfs_device().empty() ? nullptr : sysfs_device().c_str();
     info.readable_kinds = fabric_.options_.reads ? readable_kinds() : 0;
     info.latency_seconds = info.read_latency_seconds = 1e-6 * (device_ + 1);
     info.bytes_per_second = 5e9;
@@ -181,6 +185,7 @@ class FakeFabric::Port {
   int expose(const void* data, std::size_t bytes, fairlead_memory_kind kind, fairlead_exposure& exposure) {
     const auto lock = enter();
     check_kind(data, kind);
+    if (kind == FAIRLEAD_MEMORY_GPU && fabric_.options_.refuses_gpu_exposures) return 0;
     if (fabric_.dice_.percent(fabric_.options_.failed_expose_percent)) return 0;
     const std::uint64_t serial = ++fabric_.serials_;
     Exposure& entry = fabric_.exposures_[serial];
@@ -216,6 +221,9 @@ class FakeFabric::Port {
       return "the connection ended";
     }
     if (found == fabric_.exposures_.end()) return "no such exposure";
+    if (fabric_.options_.refuses_gpu_landings && Allocation::kind_at(read.into) == FAIRLEAD_MEMORY_GPU) {
+      return "cannot pin the buffer";
+    }
     const Exposure& exposure = found->second;
     if (exposure.owner != port_of(read.peer) || !same(exposure.key, read.key)) return "wrong key";
     if (read.offset > exposure.bytes || read.bytes > exposure.bytes - read.offset) return "out of bounds";

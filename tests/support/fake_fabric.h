@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "fairlead/transport.h"
@@ -28,6 +29,10 @@ struct FabricOptions {
   bool only_reads_on_device_1 = false;
   std::array<std::size_t, 2> bytes_per_poll = {0, 0};  ///< Of a port's reads and arrivals; 0 is no limit.
   std::function<bool(int rank, int peer, unsigned device)> reaches = [](int, int, unsigned) { return true; };
+  /// A device that has one is an adapter with GPUDirect: it reads the GPU's memory.
+  std::array<std::string, 2> sysfs_devices{};
+  bool refuses_gpu_exposures = false;
+  bool refuses_gpu_landings = false;
 };
 
 /// What becomes of a device's traffic while its cable is out.

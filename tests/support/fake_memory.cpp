@@ -182,6 +182,11 @@ class FakeMemory::State {
     memory_.usage_.scratch_bytes -= entry.mapped()->contents().size();
   }
 
+  void locate(fairlead_gpu_info& info) const {
+    memory_.options_.sysfs_device.copy(info.sysfs_device, sizeof info.sysfs_device - 1);
+    info.is_on_cpu_link = memory_.options_.is_on_cpu_link ? 1 : 0;
+  }
+
   int poll(fairlead_copy_done done, void* context) {
     std::list<Copy> due;
     for (auto next = copies_.begin(); next != copies_.end();) {
@@ -250,6 +255,9 @@ const fairlead_memory* FakeMemory::table() {
                              std::size_t bytes) { return State::of(state).allocate_scratch(bytes); },
       .free_scratch = [](Handle state, void* scratch) { State::of(state).free_scratch(scratch); },
       .is_shared_with_cpu = nullptr,
+      .locate = [](Handle state, const void*, fairlead_gpu_info* info) { State::of(state).locate(*info); },
+      .find_allocation = nullptr,
+      .export_dma_buf = nullptr,
   };
   opening = this;
   return &kTable;

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <utility>
 
 #include "fairlead/memory.h"
 #include "support/bytes.h"
@@ -39,12 +41,15 @@ struct FakeMemoryOptions {
   bool copies_fail = false;
   std::size_t scratch_bytes = SIZE_MAX;  ///< For each rank.
   bool has_kernels = true;               ///< If not, it declines to pack and to reduce.
+  std::string sysfs_device{};            ///< Of every rank's GPU.
+  bool is_on_cpu_link = false;
 };
 
 /// A memory plugin for Allocations, for one thread.
 class FakeMemory {
  public:
-  explicit FakeMemory(FakeMemoryOptions options = {}, std::uint64_t seed = 1) : options_(options), seed_(seed) {}
+  explicit FakeMemory(FakeMemoryOptions options = {}, std::uint64_t seed = 1)
+      : options_(std::move(options)), seed_(seed) {}
 
   /// `open` has no context, so it belongs to the FakeMemory whose table was asked for last.
   const fairlead_memory* table();

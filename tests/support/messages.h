@@ -10,7 +10,7 @@ namespace fairlead::test {
 
 /// A send with a buffer of its own.
 struct Outgoing : Send {
-  Outgoing(const Engine& engine, const Envelope& to_match, const Shape& shape, std::uint64_t seed)
+  Outgoing(Engine& engine, const Envelope& to_match, const Shape& shape, std::uint64_t seed)
       : user(shape, seed), payload(user.payload()) {
     envelope = to_match;
     buffer = user.buffer();
@@ -23,7 +23,7 @@ struct Outgoing : Send {
 
 /// A receive with a buffer of its own.
 struct Incoming : Receive {
-  Incoming(const Engine& engine, const Envelope& pattern, const Shape& shape, std::uint64_t seed) : user(shape, seed) {
+  Incoming(Engine& engine, const Envelope& pattern, const Shape& shape, std::uint64_t seed) : user(shape, seed) {
     envelope = pattern;
     buffer = user.buffer();
     engine.classify(buffer);

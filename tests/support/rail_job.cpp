@@ -39,6 +39,8 @@ BareRail::BareRail(const fairlead_transport& table, Pipe& pipe, int rank, int ra
           },
       .setting = [](void*, const char* name) -> const char* { return std::getenv(name); },
       .warn = [](void*, const char* text) { warn(text); },
+      .find_allocation = nullptr,
+      .export_dma_buf = nullptr,
   };
   events_ = {
       .size = sizeof events_,

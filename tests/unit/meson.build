@@ -4,6 +4,7 @@ foreach name, sources : {
   'datatype': ['layout_test.cpp', 'reduction_test.cpp'],
   'engine': ['engine_model_test.cpp', 'engine_test.cpp', 'staging_test.cpp'],
   'failover': ['damage_test.cpp', 'failover_test.cpp', 'pricing_test.cpp', 'striping_test.cpp'],
+  'gpu_direct': ['gpu_direct_test.cpp'],
   'mpi_transport': ['mpi_transport_test.cpp'],
 }
   program = executable(name + '_test', sources,

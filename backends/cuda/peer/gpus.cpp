@@ -2,9 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
+#include <string>
 
 #include "base/error.h"
+#include "topology/catalogue.h"
 
 namespace fairlead::cuda {
 
@@ -46,6 +49,27 @@ class Gpus::Nvml {
     void* handle = handle_of(gpu);
     const bool has_answered = handle != nullptr && call("nvmlDeviceGetGpuFabricInfoV", handle, &info);
     return has_answered && info.state == kCompleted && info.status == 0 ? Domain{info.cluster, info.clique} : Domain{};
+  }
+
+  unsigned widest_nvlink(const Uuid& gpu) const {
+    constexpr unsigned kMostLinks = 64, kUp = 1, kToGpu = 0, kToSwitch = 2;
+    struct PciInfo {
+      char short_bus_id[16];
+      unsigned numbers[5];
+      char bus_id[32];
+    };
+    void* handle = handle_of(gpu);
+    std::map<std::string, unsigned> widths;  // By the far end's address; the switches have none.
+    unsigned widest = 0;
+    for (unsigned link = 0; handle != nullptr && link < kMostLinks; ++link) {
+      unsigned state = 0, far_end = kToGpu;
+      PciInfo pci{};
+      if (!call("nvmlDeviceGetNvLinkState", handle, link, &state) || state != kUp) continue;
+      call("nvmlDeviceGetNvLinkRemoteDeviceType", handle, link, &far_end);
+      if (far_end == kToGpu) call("nvmlDeviceGetNvLinkRemotePciInfo_v2", handle, link, &pci);
+      if (far_end == kToGpu || far_end == kToSwitch) widest = std::max(widest, ++widths[pci.bus_id]);
+    }
+    return widest;
   }
 
  private:
@@ -140,6 +164,15 @@ const Domain& Gpus::domain_of(const Place& place) {
   int has_handles = 0;
   driver().cuDeviceGetAttribute(&has_handles, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED, ordinal);
   return domains_[ordinal] = has_handles != 0 ? nvml().domain_of(place.gpu) : Domain{};
+}
+
+// NVLink 1 came with compute capability 6, and each later one with the next.
+std::optional<topology::LinkType> Gpus::nvlink_of(const Place& place) {
+  constexpr int kNewest = 5;
+  const unsigned width = nvml().widest_nvlink(place.gpu);
+  const int generation = attribute_of(place.pointer.ordinal, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) - 5;
+  if (width == 0 || generation < 1) return std::nullopt;
+  return topology::catalogue_link(topology::link_kind::kNvlink, concat(std::min(generation, kNewest)), width);
 }
 
 }  // namespace fairlead::cuda

@@ -7,6 +7,7 @@
 
 #include "cuda/context.h"
 #include "cuda/peer/key.h"
+#include "topology/link_type.h"
 
 namespace fairlead::cuda {
 
@@ -36,6 +37,8 @@ class Gpus {
   Place place_of(const void* address);
   const Pair& pair(const Place& mine, const Uuid& theirs);
   const Domain& domain_of(const Place& place);
+  /// The links to its switches, or else to the GPU that it has the most with. Nothing if it has none, or without NVML.
+  std::optional<topology::LinkType> nvlink_of(const Place& place);
 
  private:
   class Nvml;

@@ -5,5 +5,5 @@ cuda_peer_dep = declare_dependency(
     dependencies: cuda_includes_dep,
     pic: true,
   ),
-  dependencies: [cuda_dep, dl_dep],
+  dependencies: [cuda_dep, core_dep, dl_dep],
 )

@@ -115,6 +115,14 @@ int PeerRail::poll() {
   return events + 1;
 }
 
+void PeerRail::meet_gpu(const void* address, fairlead_rail_info& info) {
+  try {
+    const std::optional<topology::LinkType> link = link_of(gpus_.place_of(address));
+    if (link) info.bytes_per_second = info.read_bytes_per_second = link->bytes_per_second();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the starting costs hold.
+  }
+}
+
 fairlead_transport PeerRail::table() {
   fairlead_transport table{};
   table.size = sizeof table;
@@ -137,6 +145,9 @@ fairlead_transport PeerRail::table() {
                   std::size_t bytes, fairlead_memory_kind, void* token) noexcept {
     const Connection& connection = *reinterpret_cast<Connection*>(handle);
     connection.rail->read(connection.peer, key, key_bytes, offset, into, bytes, token);
+  };
+  table.meet_gpu = [](fairlead_rail* rail, const void* address, fairlead_rail_info* info) noexcept {
+    rail_of(rail).meet_gpu(address, *info);
   };
   return table;
 }

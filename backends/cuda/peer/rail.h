@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -56,6 +57,8 @@ class PeerRail {
   /// These two throw Error, or return false, for what this rail cannot do.
   virtual bool share(Exposure& exposure, const Place& place, const void* data) = 0;
   virtual void start(const Read& read) = 0;
+  /// The link that this rail takes from that GPU, if anything tells. Throws Error.
+  virtual std::optional<topology::LinkType> link_of(const Place& place) = 0;
   virtual void stop_sharing(const Exposure& /*exposure*/) {}
   virtual int advance() { return 0; }
 
@@ -87,6 +90,7 @@ class PeerRail {
   void read(std::int32_t peer, const void* key, std::size_t key_bytes, std::size_t offset, void* into,
             std::size_t bytes, void* token);
   int poll();
+  void meet_gpu(const void* address, fairlead_rail_info& info);
 
   const fairlead_job& job_;
   const fairlead_events& events_;

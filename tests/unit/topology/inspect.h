@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/words.h"
+#include "support/scratch.h"
 #include "transport/discovery.h"
 
 namespace fairlead::topology {
@@ -84,29 +85,6 @@ std::string error_of(Action action) {
   return "no error";
 }
 
-class Scratch {
- public:
-  Scratch() {
-    if (mkdtemp(path_.data()) == nullptr) throw Error("cannot make ", path_);
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
-  std::string write(const std::string& name, const std::string& text) const {
-    const std::filesystem::path file = path_ + "/" + name;
-    std::filesystem::create_directories(file.parent_path());
-    std::ofstream(file, std::ios::binary) << text;
-    return file;
-  }
-
- private:
-  std::string path_ = testing::TempDir() + "topology-XXXXXX";
-};
+using test::Scratch;
 
 }  // namespace fairlead::topology
