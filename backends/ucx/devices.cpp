@@ -63,6 +63,7 @@ void add_adapters(std::vector<Device>& devices) {
       Device& device = devices.emplace_back();
       device.name = concat(adapter.filename().string(), ':', port.filename().string());
       device.netdev = netdev_of(adapter, port);
+      device.sysfs_device = adapter / "device";
       device.software = line_of(adapter / "node_desc") == "rxe";
       if (allows("UCX_TLS", {"ib", "rc", "rc_x", "rc_mlx5"})) device.transports.emplace_back("rc_mlx5");
       if (allows("UCX_TLS", {"ib", "rc", "rc_v", "rc_verbs"})) device.transports.emplace_back("rc_verbs");

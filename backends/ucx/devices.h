@@ -14,6 +14,7 @@ struct Device {
   std::vector<std::string> transports;  ///< UCX's names of those that may carry the data, the best first.
   IpAddress ip;                         ///< Only for TCP.
   bool software = false;                ///< Soft-RoCE.
+  std::string sysfs_device;             ///< Empty for TCP.
 
   bool is_tcp() const { return ip.version != 0; }
   /// Asks the kernel.

@@ -56,6 +56,7 @@ void describe_rail(const Port& port, fairlead_rail_info& info) {
   info.readable_kinds = readable_kinds(port);
   info.wire = device.netdev.empty() ? nullptr : device.netdev.c_str();
   info.rides_ip = device.is_tcp() ? 1 : 0;
+  info.sysfs_device = device.is_tcp() ? nullptr : device.sysfs_device.c_str();
   estimate_costs(port, info);
 }
 
