@@ -4,8 +4,8 @@ rdmacm_dep = dependency('librdmacm', include_type: 'system', required: get_optio
 has_verbs = ibverbs_dep.found() and rdmacm_dep.found()
 if has_verbs
   transport_verbs = shared_module('transport-verbs',
-    'connection.cpp', 'inbound.cpp', 'link.cpp', 'outbound.cpp', 'page_watcher.cpp', 'path.cpp', 'plugin.cpp',
-    'port.cpp', 'rail.cpp', 'read_queue.cpp', 'registry.cpp', 'slots.cpp', 'station.cpp',
+    'connection.cpp', 'gpu_pins.cpp', 'inbound.cpp', 'link.cpp', 'outbound.cpp', 'page_watcher.cpp', 'path.cpp',
+    'plugin.cpp', 'port.cpp', 'rail.cpp', 'read_queue.cpp', 'registry.cpp', 'slots.cpp', 'station.cpp',
     dependencies: [headers_dep, ibverbs_dep, rdmacm_dep],
     # The page watcher's thread never ends, so its code must stay.
     kwargs: plugin_options + {'link_args': plugin_options['link_args'] + ['-Wl,-z,nodelete']},

@@ -25,8 +25,13 @@ std::vector<Port> active_ports() {
       const auto number = static_cast<std::uint8_t>(index + 1);
       ibv_port_attr port{};
       if (ibv_query_port(device, number, &port) != 0 || port.state != IBV_PORT_ACTIVE) continue;
-      active.push_back(
-          {concat(device->device->name, ':', number), device, number, fabric_of(*device, port), limits, {}});
+      active.push_back({concat(device->device->name, ':', number),
+                        device,
+                        number,
+                        fabric_of(*device, port),
+                        limits,
+                        {},
+                        concat(device->device->ibdev_path, "/device")});
     }
   }
   std::ranges::sort(active, {}, &Port::name);
@@ -104,7 +109,7 @@ bool Port::must_keep_silent() const {
 }
 
 // nvidia-peermem serves only NVIDIA's own adapters.
-bool Port::reads_gpu_memory() const {
+bool Port::has_peer_memory() const {
   constexpr std::uint32_t kMellanox = 0x02c9;
   return limits.vendor_id == kMellanox &&
          (access("/sys/module/nvidia_peermem", F_OK) == 0 || access("/sys/module/nv_peer_mem", F_OK) == 0);

@@ -23,13 +23,14 @@ struct Port {
   Fabric fabric;
   ibv_device_attr limits;
   std::vector<Doorway> doorways;  ///< At least one; those of IPv4 come first.
+  std::string sysfs_device;
 
   /// The kernel does the adapter's work, as in soft-RoCE and soft-iWARP.
   bool is_software() const;
   bool is_soft_iwarp() const { return fabric == Fabric::kIwarp && is_software(); }
   /// If soft-RoCE is told to send for rdma_cm while its interface is down, it never connects again, for any program.
   bool must_keep_silent() const;
-  bool reads_gpu_memory() const;
+  bool has_peer_memory() const;
   double latency_seconds() const;
   double bytes_per_second() const;
 };

@@ -56,12 +56,13 @@ void Rail::describe(fairlead_rail_info& info) const {
   info.address_bytes = sizeof address_;
   info.max_fragment = kMaxFragment;
   info.readable_kinds = 1 << FAIRLEAD_MEMORY_HOST | 1 << FAIRLEAD_MEMORY_CXL;
-  if (port.reads_gpu_memory()) info.readable_kinds |= 1 << FAIRLEAD_MEMORY_GPU;
+  if (station_.gpu_pins.has_a_way()) info.readable_kinds |= 1 << FAIRLEAD_MEMORY_GPU;
   info.latency_seconds = port.latency_seconds();
   info.bytes_per_second = info.read_bytes_per_second = port.bytes_per_second();
   info.read_latency_seconds = 2 * info.latency_seconds + kPinningSeconds;
   info.wire = station_.path.doorway().interface.c_str();
   info.rides_ip = port.is_soft_iwarp() ? 1 : 0;
+  info.sysfs_device = port.sysfs_device.c_str();
 }
 
 Connection* Rail::connect(std::int32_t peer, const std::optional<Address>& address) {
@@ -81,7 +82,7 @@ void Rail::disconnect(Connection& connection) {
 bool Rail::expose(const void* data, std::size_t bytes, fairlead_memory_kind kind, fairlead_exposure& exposure) {
   Registry::Lease lease = station_.pin_for_peers(data, bytes, kind);
   if (!lease) {
-    if (kind != FAIRLEAD_MEMORY_GPU) station_.explain_unpinned();
+    station_.explain_unpinned(kind);
     return false;
   }
   const Key key{station_.identity, reinterpret_cast<std::uintptr_t>(data), bytes, lease->region->rkey};

@@ -9,7 +9,7 @@ std::optional<ReadQueue::Chunk> ReadQueue::next() {
     if (!read.landing) read.landing = station_.pin_for_landing(request.into, request.bytes, request.kind);
     if (!read.landing) {
       if (wholly_posted_ != 0) return std::nullopt;  // Those before it will unpin theirs.
-      end_first(station_.explain_unpinned());
+      end_first(station_.explain_unpinned(request.kind));
       continue;
     }
     const Chunk chunk{request.from + read.posted, request.remote_key, request.into + read.posted,

@@ -39,24 +39,19 @@ void show_to_children(Span span) {
 }  // namespace
 
 // Older kernels may leave a pinned page to the child, and give the parent a copy.
-Registry::Registry(ibv_pd& domain, std::size_t pinnable_bytes)
+Registry::Registry(ibv_pd& domain, std::size_t pinnable_bytes, const GpuPins& gpu_pins)
     : domain_(domain),
+      gpu_pins_(gpu_pins),
       most_idle_bytes_(std::min(kMostIdleBytes, pinnable_bytes / 4)),
       survives_fork_(ibv_is_fork_initialized() == IBV_FORK_UNNEEDED),
       hides_needlessly_(survives_fork_ && registering_hides_pages(domain)) {}
 
 Registry::Lease Registry::lease(const void* data, std::size_t bytes, fairlead_memory_kind kind, int access) {
   const Span exact{reinterpret_cast<std::uintptr_t>(data), reinterpret_cast<std::uintptr_t>(data) + bytes};
+  if (kind == FAIRLEAD_MEMORY_GPU) return lease_on_gpu(exact, access);
   const Span pages = pages_of(exact);
   if (kind == FAIRLEAD_MEMORY_HOST && pages.end - pages.begin <= most_idle_bytes_ && is_up_to_date()) {
-    const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return entry.reusable && entry.span.contains(pages) && (entry.access & access) == access;
-    });
-    if (found != entries_.end()) {
-      ++found->users;
-      entries_.splice(entries_.begin(), entries_, found);
-      return Lease(&*found);
-    }
+    if (Lease kept = reuse(pages, access, 0)) return kept;
     // A page that is pinned only for reading may be the zero page, which the program's next write replaces.
     const int lasting = access | IBV_ACCESS_LOCAL_WRITE;
     if (Region region = watch(pages) ? pin(pages, lasting) : nullptr) {
@@ -65,6 +60,39 @@ Registry::Lease Registry::lease(const void* data, std::size_t bytes, fairlead_me
   }
   Region region = pin(exact, access);
   return region ? Lease(&entries_.emplace_front(Entry{this, std::move(region), exact, access, false})) : nullptr;
+}
+
+// A whole allocation is registered, since messages and their pieces start anywhere in it.
+Registry::Lease Registry::lease_on_gpu(Span exact, int access) {
+  const auto [id, whole] = gpu_pins_.allocation_at(exact.begin);
+  if (id != 0 && whole.contains(exact) && whole.end - whole.begin <= most_idle_bytes_) {
+    if (Lease kept = reuse(whole, access, id)) return kept;
+    const int lasting = access | IBV_ACCESS_LOCAL_WRITE;
+    if (Region region = pin_on_gpu(whole, lasting)) {
+      return Lease(&entries_.emplace_front(Entry{this, std::move(region), whole, lasting, true, id}));
+    }
+  }
+  Region region = pin_on_gpu(exact, access);
+  return region ? Lease(&entries_.emplace_front(Entry{this, std::move(region), exact, access, false})) : nullptr;
+}
+
+Registry::Lease Registry::reuse(Span span, int access, std::uint64_t gpu_allocation) {
+  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+    return entry.reusable && entry.gpu_allocation == gpu_allocation && entry.span.contains(span) &&
+           (entry.access & access) == access;
+  });
+  if (found == entries_.end()) return nullptr;
+  ++found->users;
+  entries_.splice(entries_.begin(), entries_, found);
+  return Lease(&*found);
+}
+
+// A dma-buf keeps its memory allocated.
+void Registry::forget_freed_gpu_memory() {
+  entries_.remove_if([this](const Entry& entry) {
+    return entry.gpu_allocation != 0 && entry.users == 0 &&
+           gpu_pins_.allocation_at(entry.span.begin).id != entry.gpu_allocation;
+  });
 }
 
 bool Registry::is_up_to_date() {
@@ -87,6 +115,7 @@ bool Registry::watch(Span pages) {
 
 void Registry::tidy() {
   if (watcher_ != nullptr && watcher_->changes() != changes_seen_) take_changes();
+  if (gpu_pins_.has_a_way()) forget_freed_gpu_memory();
 }
 
 void Registry::take_changes() {
@@ -110,6 +139,12 @@ Region Registry::pin(Span span, int access) {
     if (region && hides_needlessly_) show_to_children(span);
     if (region || errno != ENOMEM || !flush()) return region;
   }
+}
+
+// What is kept may fill the window through which adapters see the GPU.
+Region Registry::pin_on_gpu(Span span, int access) {
+  Region region = gpu_pins_.pin(span, access);
+  return region || errno != ENOMEM || !flush() ? std::move(region) : gpu_pins_.pin(span, access);
 }
 
 void Registry::release(Entry& entry) {

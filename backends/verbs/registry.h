@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fairlead/transport.h"
+#include "gpu_pins.h"
 #include "handles.h"
 #include "page_watcher.h"
 
@@ -22,6 +23,7 @@ class Registry {
     Span span;
     int access;
     bool reusable;
+    std::uint64_t gpu_allocation = 0;  ///< Only of GPU memory that is reusable.
     int users = 1;
   };
   struct Release {
@@ -32,24 +34,29 @@ class Registry {
   /// Its `region` stays registered for as long as it is held.
   using Lease = std::unique_ptr<Entry, Release>;
 
-  Registry(ibv_pd& domain, std::size_t pinnable_bytes);
+  Registry(ibv_pd& domain, std::size_t pinnable_bytes, const GpuPins& gpu_pins);
 
   /// Null, with errno set, if the memory cannot be pinned.
   Lease lease(const void* data, std::size_t bytes, fairlead_memory_kind kind, int access);
-  /// Lets go of pages that the program has given up. Cheap if there are none.
+  /// Lets go of memory that the program has given up. Cheap if there are none.
   void tidy();
   /// No present registration is used again. Returns whether that unpinned anything.
   bool flush();
 
  private:
+  Lease lease_on_gpu(Span exact, int access);
+  Lease reuse(Span span, int access, std::uint64_t gpu_allocation);
+  void forget_freed_gpu_memory();
   bool is_up_to_date();
   bool watch(Span pages);
   void take_changes();
   bool forget(Span span);
   Region pin(Span span, int access);
+  Region pin_on_gpu(Span span, int access);
   void release(Entry& entry);
 
   ibv_pd& domain_;
+  const GpuPins& gpu_pins_;
   const std::size_t most_idle_bytes_;
   const bool survives_fork_;
   const bool hides_needlessly_;

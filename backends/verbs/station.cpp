@@ -37,7 +37,8 @@ Station::Station(const Port& its_port, const fairlead_job& its_job, const fairle
       channel(open_channel()),
       domain(check(ibv_alloc_pd(port.device), "allocate a protection domain")),
       pinnable(pinnable_bytes(*domain)),
-      registry(*domain, pinnable),
+      gpu_pins(*domain, job, port.has_peer_memory()),
+      registry(*domain, pinnable, gpu_pins),
       completions(*port.device, seats_per_queue(port, job.ranks)) {
   const auto out = Slots::make(*domain, kLeastWindow), in = Slots::make(*domain, kLeastWindow);
   if (!out || !in) throw Error("cannot pin the buffers for even one peer: ", shortage());
@@ -70,8 +71,10 @@ Registry::Lease Station::pin_for_landing(void* data, std::size_t bytes, fairlead
   return registry.lease(data, bytes, kind, IBV_ACCESS_LOCAL_WRITE | remote);
 }
 
-std::string Station::explain_unpinned() const {
-  if (errno != ENOMEM && errno != EPERM) return concat("cannot pin the buffer: ", std::strerror(errno));
+std::string Station::explain_unpinned(fairlead_memory_kind kind) const {
+  if (kind == FAIRLEAD_MEMORY_GPU || (errno != ENOMEM && errno != EPERM)) {
+    return concat("cannot pin the buffer: ", std::strerror(errno));
+  }
   warn_of_shortage();
   return "cannot pin the buffer: " + shortage();
 }

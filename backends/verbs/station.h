@@ -30,7 +30,7 @@ struct Station {
   Registry::Lease pin_for_peers(const void* data, std::size_t bytes, fairlead_memory_kind kind);
   Registry::Lease pin_for_landing(void* data, std::size_t bytes, fairlead_memory_kind kind);
   /// After one of those two has failed, and errno says how. Returns why, and warns if `ulimit -l` is the cause.
-  std::string explain_unpinned() const;
+  std::string explain_unpinned(fairlead_memory_kind kind) const;
 
   const Port& port;
   const fairlead_job& job;
@@ -40,6 +40,7 @@ struct Station {
   const Channel channel;
   const ProtectionDomain domain;
   const std::size_t pinnable;
+  const GpuPins gpu_pins;
   Registry registry;
   Completions completions;
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "regions.h"
 
 using namespace stand_in;
@@ -102,5 +104,23 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* bytes, CUdeviceptr addr
     require(region != nullptr, CUDA_ERROR_NOT_FOUND);
     if (base != nullptr) *base = region->base;
     if (bytes != nullptr) *bytes = region->bytes;
+  });
+}
+
+// It is no real dma-buf, so the kernel refuses it: the range is read from the descriptor's position on.
+CUresult cuMemGetHandleForAddressRange(void* handle, CUdeviceptr address, size_t bytes, CUmemRangeHandleType type,
+                                       unsigned long long flags) {
+  return call(__func__, [&] {
+    current_context();
+    require(machine().has_dma_buf, CUDA_ERROR_NOT_SUPPORTED);
+    const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    require(handle != nullptr && type == CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD && flags == 0);
+    require(bytes != 0 && address % page == 0 && bytes % page == 0);
+    const Region* region = region_at(address);
+    require(region != nullptr && (region->kind == Kind::plain || region->kind == Kind::mapped));
+    require(address - region->base + bytes <= round_up(region->bytes, page));
+    const int descriptor = region->storage->export_file();
+    lseek(descriptor, static_cast<off_t>(kPage + address - region->base), SEEK_CUR);
+    put(handle, descriptor);
   });
 }

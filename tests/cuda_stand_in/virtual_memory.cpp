@@ -199,7 +199,3 @@ CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, vo
     *handle = Allocations::add(storage);
   });
 }
-
-CUresult cuMemGetHandleForAddressRange(void*, CUdeviceptr, size_t, CUmemRangeHandleType, unsigned long long) {
-  return call(__func__, [] { require(false, CUDA_ERROR_NOT_SUPPORTED); });
-}

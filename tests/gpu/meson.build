@@ -17,3 +17,20 @@ gpu_test = executable('gpu_test', 'fatbin_test.cpp', 'kernels_test.cpp', 'memory
   override_options: test_options,
 )
 test('gpu', gpu_test, suite: 'unit', timeout: 300, depends: cuda_stand_in, env: {'LD_LIBRARY_PATH': cuda_stand_in_dir})
+
+# The verbs calls are its own, so it links no library of them.
+if has_verbs
+  test('gpu_registration',
+    executable('registration_test', 'registration_test.cpp',
+      objects: transport_verbs.extract_objects('gpu_pins.cpp', 'page_watcher.cpp', 'registry.cpp'),
+      dependencies: [
+        gpu_program_dep, support_dep,
+        ibverbs_dep.partial_dependency(compile_args: true), rdmacm_dep.partial_dependency(compile_args: true),
+      ],
+      override_options: test_options,
+    ),
+    suite: 'unit',
+    depends: cuda_stand_in,
+    env: {'LD_LIBRARY_PATH': cuda_stand_in_dir},
+  )
+endif
