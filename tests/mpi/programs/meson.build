@@ -67,6 +67,9 @@ foreach mpi : mpis
   # This one calls the library's decoder of datatypes directly.
   executable('layouts' + suffix, 'layouts.cpp', include_directories: include_directories('../..'),
              dependencies: [host, host_deps[mpi['abi']]], kwargs: light)
+  foreach name : ['climate', 'md']
+    executable(name + suffix, objects: models[name + suffix].extract_all_objects(recursive: false), dependencies: host)
+  endforeach
   shared_module('aware_host' + suffix, 'devices/aware_host.c', dependencies: host)
   shared_module('profiler' + suffix, 'profiler.c', dependencies: host)
 
@@ -88,6 +91,12 @@ foreach mpi : mpis
                   output: 'summands_in_fortran' + suffix, build_by_default: true,
                   command: [making_folder, fortran, '-J', '@PRIVATE_DIR@', '@INPUT@', '-o', '@OUTPUT@',
                             fortran_libraries])
+    foreach name, source : {'atmosphere': 'model.F90', 'ocean': 'model.F90', 'server': 'server.f90'}
+      custom_target(input: ['coupled/coupling.f90', 'coupled' / source], output: 'fortran_' + name + suffix,
+                    build_by_default: true,
+                    command: [making_folder, fortran, '-J', '@PRIVATE_DIR@', '-fopenmp', '-DCOMPONENT=' + name,
+                              '-fallow-argument-mismatch', '-w', '@INPUT@', '-o', '@OUTPUT@', fortran_libraries])
+    endforeach
   endif
 endforeach
 configure_file(input: 'mpis.txt.in', output: 'mpis.txt', configuration: {'mpis': '\n'.join(listed_mpis)})
