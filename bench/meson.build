@@ -19,6 +19,8 @@ if not benchmark_dep.found()
   subdir_done()
 endif
 
-benchmark('datatype', executable('datatype_bench', 'datatype_bench.cpp', dependencies: [core_dep, benchmark_dep]),
-  timeout: 120,
+parts = executable('parts', 'parts/datatypes.cpp', 'parts/engine.cpp',
+  include_directories: include_directories('../backends'),
+  dependencies: [core_dep, benchmark_dep],
 )
+benchmark('parts', parts, timeout: 300)

@@ -1,3 +1,5 @@
+// Packing, reductions and exact sums.
+
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
