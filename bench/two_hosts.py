@@ -15,7 +15,8 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from compare import FLAGS, OPEN_MPI, Contender, mca
+from compare import FLAGS, Contender
+from mpis import OPEN_MPI, mca
 
 RIGS = Path(__file__).resolve().parent.parent / "tests" / "rigs"
 

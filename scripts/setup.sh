@@ -5,8 +5,9 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # shellcheck disable=SC2034
 build=$root/build
 
-build_packages=(g++ meson ninja-build pkg-config libopenmpi-dev openmpi-bin libboost-dev libcli11-dev
-  nlohmann-json3-dev libtomlplusplus-dev libhwloc-dev libxxhash-dev libibverbs-dev librdmacm-dev libucx-dev)
+library_packages=(g++ meson ninja-build pkg-config libopenmpi-dev openmpi-bin libboost-dev nlohmann-json3-dev
+  libtomlplusplus-dev)
+build_packages=("${library_packages[@]}" libcli11-dev libhwloc-dev libxxhash-dev libibverbs-dev librdmacm-dev libucx-dev)
 # shellcheck disable=SC2034 # The scripts that source this one use it.
 test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev gfortran libmpich-dev mpich
   python3-pytest python3-mpi4py iproute2 util-linux mount
