@@ -1,7 +1,6 @@
 #include "host/circle.h"
 
 #include <array>
-#include <boost/numeric/conversion/cast.hpp>
 #include <cstdint>
 #include <utility>
 
@@ -17,6 +16,11 @@ constexpr const char* kPurpose = "carry Fairlead's own messages";
 constexpr const char* kCure =
     ". Every rank needs the library: start each with `fairlead run`, or pass LD_PRELOAD to all hosts (mpirun -x "
     "LD_PRELOAD).";
+
+int as_count(std::size_t bytes) {
+  if (!std::in_range<int>(bytes)) throw Error("cannot ", kPurpose, ": ", bytes, " bytes are too many for MPI");
+  return static_cast<int>(bytes);
+}
 
 void await(int started, MPI_Request& request, Clock::time_point start, Seconds patience) {
   int done = 0;
@@ -76,17 +80,17 @@ Circle Circle::alone() {
 }
 
 void Circle::broadcast_bytes(void* data, std::size_t bytes, int root) const {
-  check(api.Bcast(data, boost::numeric_cast<int>(bytes), MPI_BYTE, root, comm_), kPurpose);
+  check(api.Bcast(data, as_count(bytes), MPI_BYTE, root, comm_), kPurpose);
 }
 
 void Circle::allgather_bytes(const void* mine, std::size_t bytes, void* all) const {
-  const int count = boost::numeric_cast<int>(bytes);
+  const int count = as_count(bytes);
   check(api.Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, comm_), kPurpose);
 }
 
 // One rank at a time, as the total may pass what an int counts.
 std::vector<std::string> Circle::gather(const std::string& mine) const {
-  const std::vector<int> lengths = everyones(boost::numeric_cast<int>(mine.size()));
+  const std::vector<int> lengths = everyones(as_count(mine.size()));
   if (rank_ != 0) {
     check(api.Send(mine.data(), lengths[rank_], MPI_BYTE, 0, kSummaryTag, comm_), kPurpose);
     return {};
