@@ -68,6 +68,7 @@ void print_text(const Survey& survey) {
                         {"profile", survey.profile.empty() ? "none; `mpirun -np 2 fairlead calibrate` makes one"
                                                            : survey.profile}});
   std::vector<Row> rows;
+  rows.reserve(survey.plugins.size());
   for (const PluginState& plugin : survey.plugins) rows.push_back(row_of(plugin));
   print_table("Plugins", rows);
   print_devices(survey.plugins);

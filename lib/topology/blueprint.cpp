@@ -112,6 +112,7 @@ class Reader {
 
   [[noreturn]] void refuse_kind(const std::string& typed, std::size_t line) const {
     std::vector<std::string> kinds;
+    kinds.reserve(devices_.size() + parts_.size());
     for (const auto& [name, unused] : devices_) kinds.push_back(name);
     for (const auto& [name, unused] : parts_) kinds.push_back(name);
     throw Mistake(line, in_quotes(typed), " is no kind of device, node or group", suggestion(typed, kinds));

@@ -102,6 +102,7 @@ TEST_P(Disconnecting, NeverDamagesAFragment) {
   establish(0, 1);
   const std::size_t count = fill(0, 1);
   std::vector<Bytes> sent;
+  sent.reserve(count);
   for (std::size_t i = 0; i < count; ++i) sent.push_back(fragment(0, 1, i));
   job[0].disconnect(1);
   run_for(Seconds(0.1));

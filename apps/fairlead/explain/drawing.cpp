@@ -121,6 +121,7 @@ class Layout {
   /// Each row has the neighbours of the one above.
   void add_fabric() {
     std::vector<DeviceId> above;
+    above.reserve(drawing_.boxes.size());
     for (const auto& [device, box] : drawing_.boxes) above.push_back(device);
     for (int depth = 0; !above.empty(); ++depth) {
       std::set<DeviceId> found;

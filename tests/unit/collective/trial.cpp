@@ -85,6 +85,7 @@ Buffer for_cpu(const test::UserBuffer& user) {
 std::vector<Buffer> cut(const Buffer& buffer, const Sizes& sizes) {
   std::vector<Buffer> blocks;
   const Sizes offsets = offsets_of(sizes);
+  blocks.reserve(sizes.size());
   for (std::size_t i = 0; i < sizes.size(); ++i) blocks.push_back(buffer.part(offsets[i], sizes[i]));
   return blocks;
 }
