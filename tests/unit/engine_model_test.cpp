@@ -9,6 +9,7 @@
 
 #include "support/cluster.h"
 #include "support/messages.h"
+#include "support/sanitized.h"
 
 namespace fairlead::test {
 namespace {
@@ -310,7 +311,7 @@ void play(Cluster& cluster, std::uint64_t seed, const std::function<void()>& bet
 
 /// --gtest_random_seed=N runs the Nth further batch of seeds.
 TEST(EngineModel, RandomTrafficMatchesAsMpiSays) {
-  constexpr std::uint64_t kSeeds = 30;
+  constexpr std::uint64_t kSeeds = kIsSanitized ? 12 : 30;
   const std::uint64_t first = kSeeds * GTEST_FLAG_GET(random_seed);
   for (std::uint64_t seed = first; seed < first + kSeeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
@@ -321,7 +322,7 @@ TEST(EngineModel, RandomTrafficMatchesAsMpiSays) {
 }
 
 TEST(EngineModel, RandomTrafficOutlivesRandomFaults) {
-  constexpr std::uint64_t kSeeds = 20;
+  constexpr std::uint64_t kSeeds = kIsSanitized ? 8 : 20;
   const std::uint64_t first = kSeeds * GTEST_FLAG_GET(random_seed);
   for (std::uint64_t seed = first; seed < first + kSeeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);

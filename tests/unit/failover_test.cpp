@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "support/cluster.h"
 #include "support/messages.h"
+#include "support/sanitized.h"
 
 namespace fairlead::test {
 namespace {
@@ -145,7 +146,7 @@ class EveryStep : public Failover, public testing::WithParamInterface<Exchange> 
 };
 
 TEST_P(EveryStep, MayFailAndNothingIsLostRepeatedOrReordered) {
-  constexpr unsigned kFaults = 1000;
+  constexpr unsigned kFaults = kIsSanitized ? 250 : 1000;
   unsigned noticed = 0;
   for (unsigned faults = 0, seed = 0; faults < kFaults; ++seed) {
     Dice dice(seed);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "support/cluster.h"
+#include "support/sanitized.h"
 #include "unit/collective/trial.h"
 
 namespace fairlead::collective {
@@ -140,15 +141,17 @@ class RandomCalls : public testing::TestWithParam<std::size_t> {
 };
 
 TEST_P(RandomCalls, MatchTheSerialReference) {
+  constexpr std::size_t kRounds = test::kIsSanitized ? 9 : 30;
   for (const Algorithm algorithm : algorithms_for(collective_)) {
-    for (std::size_t round = 0; round < 30 && !HasFailure(); ++round) try_out(algorithm, 1 + round % 3);
+    for (std::size_t round = 0; round < kRounds && !HasFailure(); ++round) try_out(algorithm, 1 + round % 3);
     EXPECT_TRUE(used_.contains(algorithm)) << name_of(algorithm);
   }
 }
 
 TEST_P(RandomCalls, MatchItWithBuffersOnGpus) {
+  constexpr std::size_t kRounds = test::kIsSanitized ? 6 : 12;
   for (const Algorithm algorithm : algorithms_for(collective_)) {
-    for (std::size_t round = 0; round < 12 && !HasFailure(); ++round) {
+    for (std::size_t round = 0; round < kRounds && !HasFailure(); ++round) {
       try_out(algorithm, 1 + round % 3, round % 2 == 0 ? 50 : 100);
     }
   }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "support/dice.h"
+#include "support/sanitized.h"
 #include "unit/collective/proof.h"
 
 namespace fairlead::collective {
@@ -12,13 +13,8 @@ namespace {
 using enum Collective;
 using enum Algorithm;
 using test::Dice;
+using test::kIsSanitized;
 using Levels = std::vector<DomainIds>;
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kIsSanitized = true;
-#else
-constexpr bool kIsSanitized = false;
-#endif
 
 template <typename Function>
 DomainIds ids(int size, const Function& id_of) {
