@@ -10,7 +10,7 @@ library_packages=(g++ meson ninja-build pkg-config libopenmpi-dev openmpi-bin li
 build_packages=("${library_packages[@]}" libcli11-dev libhwloc-dev libxxhash-dev libibverbs-dev librdmacm-dev libucx-dev)
 # shellcheck disable=SC2034 # The scripts that source this one use it.
 test_packages=("${build_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev gfortran libmpich-dev mpich
-  python3-pytest python3-mpi4py iproute2 util-linux mount
+  python3-pytest python3-pytest-xdist python3-mpi4py iproute2 util-linux mount
   qemu-system-x86 busybox-static cpio kmod xz-utils libelf1 make ndctl ibverbs-providers lammps cmake environment-modules)
 
 say() { echo "${0##*/}: $*" >&2; }

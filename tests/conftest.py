@@ -1,11 +1,19 @@
 """The options of tests/run, and its closing line."""
 
+from pathlib import Path
+
 import pytest
+from side_by_side import SideBySide
 
 
 def pytest_addoption(parser):
     parser.addoption("--name", action="append", default=[], help="run the tests with this in their names")
     parser.addoption("--host-alone", action="store_true", help="run the MPI programs without Fairlead")
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        config.pluginmanager.register(SideBySide(Path(config.option.basetemp).parent))
 
 
 def pytest_collection_modifyitems(config, items):

@@ -42,7 +42,7 @@ def _missing():
 
 
 @functools.cache
-def _prepared_kernel():
+def prepared_kernel():
     """The kernel's folder, and why there can be no guests, if so."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("RIG_KERNEL") or cache / "fairlead" / "kernel")
@@ -63,7 +63,7 @@ def _prepared_kernel():
 
 def rig_environment(out, seconds):
     """The settings of a rig whose guests write to `out`. Skips the test if this machine can have no guests."""
-    folder, refusal = _prepared_kernel()
+    folder, refusal = prepared_kernel()
     if refusal:
         pytest.skip(f"no guests here, as {refusal}")
     return {"RIG_KERNEL": str(folder), "RIG_OUT": str(out), "RIG_TIMEOUT": str(seconds)}

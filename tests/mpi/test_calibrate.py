@@ -9,6 +9,8 @@ from folders import BUILD
 from launcher import LIBRARY, RIGS, Launcher, usable
 from test_two_hosts import HOST_OPTIONS, on_two_hosts
 
+pytestmark = pytest.mark.alone
+
 COMMAND = BUILD / "apps" / "fairlead" / "fairlead"
 UNMEASURED = {"FAIRLEAD_MEASURE": "off"}  # On a busy machine, the start-up measurement may contradict any profile.
 
