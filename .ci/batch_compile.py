@@ -1,7 +1,7 @@
-"""batch_compile.py COMPILER ARGUMENT...: stands for the compiler in a unity build of Meson's.
+"""batch_compile.py COMPILER ARGUMENT...: stands for clang in a unity build of Meson's, where only its own speed counts.
 
 A target's unity file is compiled in batches that suit each other, and their objects are joined. So files need not
-avoid each other's private names. Any other command goes to the compiler as it is.
+avoid each other's private names. The usual headers are precompiled. Any other command goes to the compiler as it is.
 """
 
 import os
@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from batches import batches, first_error, halves
+from precompiled import precompiled_flags
 
 
 def with_value(command: list[str], option: str, value: Path) -> list[str]:
@@ -43,6 +44,7 @@ def compile_batch(command: list[str], batch: list[Path], stem: str) -> list[str]
 def compile_unity_file(command: list[str]) -> None:
     output = value_of(command, "-o")
     paths = [Path(name).absolute() for name in re.findall(r"#include<(.*)>", value_of(command, "-c").read_text())]
+    command = command + precompiled_flags(command[0], command, Path())
     stems = []
     for number, batch in enumerate(batches(paths)):
         stems += compile_batch(command, batch, f"{output}.{number}")

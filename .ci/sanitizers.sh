@@ -1,13 +1,14 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # .ci/run sources this, and sets root and build.
 
-# needed_targets FOLDER [TEST...]: what these tests depend on, and all that they might load. With no test, everything.
+# needed_targets FOLDER [TEST...]: what these tests depend on, and all that they might load. With no test, the
+# whole suite `unit`.
 needed_targets() {
   local folder=$1
   shift
-  [ $# != 0 ] || { echo all && return; }
   jq -r --slurpfile tests "$folder/meson-info/intro-tests.json" --arg folder "$folder/" '
-    [$tests[0][] | select(.name | IN($ARGS.positional[])) | .depends[]] as $needed
+    def chosen: if $ARGS.positional == [] then .suite | index("fairlead:unit") else .name | IN($ARGS.positional[]) end;
+    [$tests[0][] | select(chosen) | .depends[]] as $needed
     | .[] | select((.id | IN($needed[])) or (.type | startswith("shared"))) | .filename[] | ltrimstr($folder)
   ' "$folder/meson-info/intro-targets.json" --args "$@"
 }
@@ -16,10 +17,14 @@ needed_targets() {
 compile_sanitized() {
   local folder=$1 sanitizers=$2 unity=$3
   shift 3
-  # Sanitizers make g++ warn falsely, so warnings are left to the plain build. Optimising costs more than it saves.
-  CXX="/usr/bin/python3 -B '$root/.ci/batch_compile.py' $(command -v ccache) ${CXX:-c++}" configure "$folder" \
+  # clang and lld take half the time of g++ and ld. Warnings are left to the plain build.
+  local batching="/usr/bin/python3 -B '$root/.ci/batch_compile.py' clang++"
+  # Functions from dlsym are called as returning int where their makers say an enum, which only clang's UBSan minds.
+  local flags="-gline-tables-only -fno-sanitize=function"
+  rm -f "$folder"/*.pch # The system's headers may have changed.
+  CC=clang CXX=$batching CXX_LD=lld configure "$folder" \
     -Dwerror=false -Dwarning_level=0 -Dtests=enabled -Dmpi=disabled -Dcommand=disabled "-Db_sanitize=$sanitizers" \
-    -Db_lundef=false -Doptimization=0 -Dcpp_args=-g1 "-Dunity=$unity" -Dunity_size=1000 &&
+    -Db_lundef=false -Doptimization=0 "-Dcpp_args=$flags" "-Dunity=$unity" -Dunity_size=1000 &&
     ninja -C "$folder" build.ninja &&
     needed_targets "$folder" "$@" | xargs -d '\n' ninja -C "$folder" -j "$(nproc)"
 }

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,10 +20,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from batches import batches, code_of, first_error, halves
+from batches import UNQUALIFIED, batches, code_of, first_error, halves
+from precompiled import precompiled_flags
 
+# Older versions run every check on the system's headers too, which takes three times as long.
+CLANG_TIDY = shutil.which("clang-tidy-22") or shutil.which("clang-tidy") or "clang-tidy"
+ITS_COMPILER = Path(CLANG_TIDY).resolve().with_name("clang++")
+# libstdc++ 12 uses what it has deprecated. The build warns of the project's own uses.
+UNWARNED = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
 DOES_NOT_COMPILE = "[clang-diagnostic-error]"
-USING_DECLARATION = re.compile(r"^using [\w:]+;", re.MULTILINE)
+USING_DECLARATION = re.compile(r"^using [\w:]*::(\w+);", re.MULTILINE)
 
 
 def say(text: str) -> None:
@@ -50,6 +57,11 @@ def settings_of(path: Path) -> Path:
     return next(folder / ".clang-tidy" for folder in path.parents if (folder / ".clang-tidy").exists())
 
 
+def may_have_an_idle_using(path: Path) -> bool:
+    code = code_of(path.read_text())
+    return any(not re.search(rf"{UNQUALIFIED}{name}\b", code) for name in USING_DECLARATION.findall(code))
+
+
 class Tidy:
     """Each check returns what is wrong, as clang-tidy's output."""
 
@@ -62,7 +74,7 @@ class Tidy:
         (scratch / "compile_commands.json").write_text(json.dumps(list(self.entries.values())))
 
     def run(self, *arguments: str | Path) -> str:
-        command = ["clang-tidy", "--quiet", "--use-color=false", "--extra-arg=-Wno-unknown-warning-option", *arguments]
+        command = [CLANG_TIDY, "--quiet", "--use-color=false", *UNWARNED, *arguments]
         result = subprocess.run(
             command, cwd=self.build, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
         )
@@ -71,12 +83,20 @@ class Tidy:
         output = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", result.stdout)
         return output or f"clang-tidy ended with status {result.returncode}: {arguments}\n"
 
+    def precompiled(self, path: Path) -> list[str]:
+        if path.suffix != ".cpp" or path not in self.entries or not ITS_COMPILER.exists():
+            return []
+        return [
+            f"--extra-arg={flag}"
+            for flag in precompiled_flags(ITS_COMPILER, flags_of(self.entries[path]), self.scratch)
+        ]
+
     def check_alone(self, path: Path, *options: str) -> str:
-        return self.run("-p", self.scratch, *options, path)
+        return self.run("-p", self.scratch, *self.precompiled(path), *options, path)
 
     def check_usings(self, path: Path) -> str:
         """In a batch, another file's use of a name would excuse an idle `using`."""
-        enabled = subprocess.check_output(["clang-tidy", "--list-checks", path, "--"], text=True)
+        enabled = subprocess.check_output([CLANG_TIDY, "--list-checks", path, "--"], text=True)
         check = "misc-unused-using-decls"
         return self.check_alone(path, f"--checks=-*,{check}") if check in enabled else ""
 
@@ -107,6 +127,7 @@ class Tidy:
             joined.write("".join(texts))
             joined.flush()
             options = [f"--config-file={settings_of(batch[0])}", r"--header-filter=^(\./)?\.\./"]
+            options += self.precompiled(batch[0])
             output = self.run(*options, joined.name, "--", "-iquote.", *flags_of(self.entries[batch[0]])[1:])
         if not output:
             return ""
@@ -135,7 +156,7 @@ class Tidy:
         planned = [batch for group in alike.values() for batch in batches(group)]
         planned.sort(key=lambda batch: (batch[0].suffix == ".c", -sum(path.stat().st_size for path in batch)))
         batched = [path for batch in planned if len(batch) > 1 for path in batch]
-        with_usings = [path for path in batched if USING_DECLARATION.search(code_of(path.read_text()))]
+        with_usings = [path for path in batched if may_have_an_idle_using(path)]
         return [
             *(partial(self.check_batch, batch) for batch in planned),
             *(partial(self.check_unbuilt, path) for path in unbuilt),
