@@ -7,6 +7,7 @@
 #include <deque>
 #include <memory>
 
+#include "base/size_classes.h"
 #include "fairlead/transport.h"
 #include "wire.h"
 
@@ -28,33 +29,26 @@ struct Packet : boost::intrusive::slist_base_hook<boost::intrusive::link_mode<bo
 
 using PacketQueue = boost::intrusive::slist<Packet, boost::intrusive::cache_last<true>>;
 
-/// Makes packets on demand and recycles them. Sizes double from class to class, so a small fragment holds little.
+/// Makes packets on demand and recycles them.
 class Packets {
  public:
   /// With room for `bytes`, up to kMaxFragment, and the Trailer after them.
   Packet& take(std::size_t bytes) {
-    const std::size_t size_class = class_of(bytes);
+    const std::size_t size_class = Classes::of(bytes);
     PacketQueue& spare = spare_[size_class];
-    if (spare.empty()) return all_.emplace_back((kSmallest << size_class) + kHeadroom + sizeof(Trailer));
+    if (spare.empty()) return all_.emplace_back(Classes::room(size_class) + sizeof(Trailer));
     Packet& packet = spare.front();
     spare.pop_front();
     return packet;
   }
 
-  void give_back(Packet& packet) { spare_[class_of(packet.capacity - sizeof(Trailer))].push_front(packet); }
+  void give_back(Packet& packet) { spare_[Classes::of(packet.capacity - sizeof(Trailer))].push_front(packet); }
 
  private:
-  static constexpr std::size_t kSmallest = 1 << 10;
-  static constexpr std::size_t kHeadroom = 64;  // Keeps a power of two and its header in one class.
-  static constexpr std::size_t kClasses = 7;
-  static_assert((kSmallest << (kClasses - 1)) + kHeadroom >= kMaxFragment);
-
-  static std::size_t class_of(std::size_t bytes) {
-    return bytes <= kHeadroom ? 0 : std::bit_width((bytes - kHeadroom - 1) / kSmallest);
-  }
+  using Classes = SizeClasses<1024>;
 
   std::deque<Packet> all_;
-  std::array<PacketQueue, kClasses> spare_;
+  std::array<PacketQueue, Classes::of(kMaxFragment) + 1> spare_;
 };
 
 }  // namespace fairlead::mpi

@@ -1,23 +1,15 @@
 #include "engine/journal.h"
 
-#include <bit>
+#include "base/size_classes.h"
 
 namespace fairlead {
-namespace {
 
-constexpr std::size_t kSmallest = 128;
-constexpr std::size_t kHeadroom = 64;  // Keeps a power of two and its header in one class.
-
-std::size_t class_of(std::size_t bytes) {
-  return bytes <= kHeadroom ? 0 : std::bit_width((bytes - kHeadroom - 1) / kSmallest);
-}
-
-}  // namespace
+using Classes = SizeClasses<128>;
 
 std::byte* Journal::append(Store& store, std::size_t bytes, bool is_sent) {
-  const std::size_t size_class = class_of(bytes);
+  const std::size_t size_class = Classes::of(bytes);
   Entry& entry = store[size_class].take();
-  if (!entry.data) entry.data = std::make_unique_for_overwrite<std::byte[]>((kSmallest << size_class) + kHeadroom);
+  if (!entry.data) entry.data = std::make_unique_for_overwrite<std::byte[]>(Classes::room(size_class));
   entry.bytes = bytes;
   entries_.push_back(entry);
   charge_ += charge_for(bytes);
@@ -36,7 +28,7 @@ bool Journal::acknowledge(Store& store, std::uint64_t count) {
     Entry& entry = entries_.front();
     entries_.pop_front();
     charge_ -= charge_for(entry.bytes);
-    store[class_of(entry.bytes)].give_back(entry);
+    store[Classes::of(entry.bytes)].give_back(entry);
   }
   if (unsent_ != nullptr && unsent_number_ < count) rewind();
   return true;
