@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <memory>
 #include <span>
 
 #include "base/text.h"
@@ -55,6 +56,16 @@ Endpoint create(const uct_ep_params_t& params) {
   return Endpoint(endpoint);
 }
 
+/// Where UCX cannot pin its receive buffers, it tries again for ever.
+void require_room_to_pin(uct_md_h domain) {
+  const auto trial = std::make_unique_for_overwrite<std::byte[]>(kPinnedBytes);
+  uct_mem_h pinned = nullptr;
+  if (uct_md_mem_reg(domain, trial.get(), kPinnedBytes, UCT_MD_MEM_ACCESS_LOCAL_WRITE, &pinned) != UCS_OK) {
+    throw std::runtime_error(concat("cannot pin ", kPinnedBytes >> 10, " KiB for its queues"));
+  }
+  uct_md_mem_dereg(domain, pinned);
+}
+
 const uct_device_addr_t* as_device(const Opaque& bytes) { return reinterpret_cast<const uct_device_addr_t*>(&bytes); }
 const uct_iface_addr_t* as_door(const Opaque& bytes) { return reinterpret_cast<const uct_iface_addr_t*>(&bytes); }
 
@@ -76,7 +87,10 @@ Port::Port(const Device& device, const fairlead_job& job, Listener& listener)
 
   const std::string transport = device.is_tcp() ? "tcp" : first_served(device.transports);
   lead_ = 8 - header_bytes(transport);
-  if (!device.is_tcp()) datagrams_ = open_interface(first_served({"ud_verbs", "ud_mlx5"}), job);
+  if (!device.is_tcp()) {
+    require_room_to_pin(domain());
+    datagrams_ = open_interface(first_served({"ud_verbs", "ud_mlx5"}), job);
+  }
   data_ = open_interface(transport, job);
   door_ = device.is_tcp() ? data_.get() : datagrams_.get();
   describe_self(transport);

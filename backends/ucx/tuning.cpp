@@ -72,16 +72,19 @@ void tune_fabric(const Options& ib, const fairlead_job& job) {
   }
 }
 
-/// UCX's own queues would pin some 60 MiB for each rail.
+// UCX's own queues would pin some 60 MiB for each rail. kPinnedBytes follows from these.
+constexpr int kConnectedReceives = 512;
+constexpr int kDatagramReceives = 128;
+
 void shorten_queues(const Options& ib, int receives) {
-  ib.prefer("RX_QUEUE_LEN", concat(receives));
-  ib.prefer("RX_BUFS_GROW", concat(receives + receives / 8));
-  ib.prefer("TX_BUFS_GROW", concat(receives / 8));
+  ib.require("RX_QUEUE_LEN", concat(receives));
+  ib.require("RX_BUFS_GROW", concat(receives + receives / 8));
+  ib.require("TX_BUFS_GROW", concat(receives / 8));
 }
 
 void tune_connected(void* config, std::size_t segment) {
   const Options ib(config, "IB_"), rc(config, "RC_");
-  shorten_queues(ib, 512);
+  shorten_queues(ib, kConnectedReceives);
   ib.require("SEG_SIZE", concat(segment));
   ib.require("TX_INLINE_RESP", "0");   // Or else it cannot read a few bytes.
   rc.require("RNR_RETRY_COUNT", "7");  // For ever: the peer may be computing.
@@ -90,7 +93,7 @@ void tune_connected(void* config, std::size_t segment) {
 
 void tune_datagrams(void* config) {
   const Options ib(config, "IB_"), ud(config, "UD_");
-  shorten_queues(ib, 128);
+  shorten_queues(ib, kDatagramReceives);
   // A peer answers only when it polls. Until then, try again at a steady and gentle pace.
   ud.require("TIMEOUT", "100000000s");
   ud.prefer("TIMER_TICK", "100ms");

@@ -11,6 +11,9 @@
 // Changes to the configuration that UCX has read for one of our objects. The environment stays as it is.
 namespace fairlead::ucx {
 
+/// What the queues of an adapter's rail pin as it opens, with some to spare.
+inline constexpr std::size_t kPinnedBytes = std::size_t{7} << 20;
+
 void tune_domain(uct_md_config_t* config, const Device& device, const fairlead_job& job);
 /// `segment` is the size of the largest packet, with UCX's header.
 void tune_interface(uct_iface_config_t* config, const std::string& transport, std::size_t segment,

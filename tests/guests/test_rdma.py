@@ -128,6 +128,18 @@ class TestSoftRoce(OnEitherDriver):
         job.finished().carried_by("verbs").said("ulimit -l", "256 KiB", times=2)
         job.require(len(job.messages) == 2 and bytes_by(job, "read") == 0, "one warning a rank, and no reads")
 
+    def test_too_little_pinned_memory_for_ucx_gives_another_route_and_a_warning(self, guests):
+        env = {**settings_for("ucx"), "FAIRLEAD_TRANSPORTS": "ucx,mpi"}
+        job = guests.on_both("ring", env=env, inside=pinning_at_most(256))
+        job.finished().carried_by("mpi").said("going without ucx", "ulimit -l", times=2)
+
+    def test_ucx_copies_what_debians_usual_limit_cannot_pin(self, guests):
+        case = "new_pages_at_the_same_address_are_what_is_sent"
+        job = guests.on_both(
+            "address_space", case, env={**settings_for("ucx"), **READ_LARGE}, inside=pinning_at_most(8192)
+        )
+        job.finished().carried_by("ucx").said("copies large messages instead", "8192 KiB", times=2)
+
     def test_settings_that_the_device_cannot_honour_are_named(self, guests):
         env = {"FAIRLEAD_TRANSPORTS": "verbs,mpi", "FAIRLEAD_GID_INDEX": "200", "FAIRLEAD_PARTITION_KEY": "0x8001"}
         job = guests.on_both("ring", env=env).finished().carried_by("mpi")
