@@ -69,7 +69,7 @@ void run() {
   } else {
     answer_measuring(runtime->engine, 0, kContext);
   }
-  job.end({});
+  job.end();
 }
 
 }  // namespace
