@@ -22,7 +22,7 @@ test('gpu', gpu_test, suite: 'unit', timeout: 300, depends: cuda_stand_in, env: 
 if has_verbs
   test('gpu_registration',
     executable('registration_test', 'registration_test.cpp',
-      objects: transport_verbs.extract_objects('gpu_pins.cpp', 'page_watcher.cpp', 'registry.cpp'),
+      '../../backends/verbs/gpu_pins.cpp', '../../backends/verbs/page_watcher.cpp', '../../backends/verbs/registry.cpp',
       dependencies: [
         gpu_program_dep, support_dep,
         ibverbs_dep.partial_dependency(compile_args: true), rdmacm_dep.partial_dependency(compile_args: true),
