@@ -29,6 +29,7 @@ endif
 subdir('guests')
 subdir('cxl')
 subdir('fuzz')
+subdir('report')
 if mpicc.found()
   subdir('mpi/programs')
 endif

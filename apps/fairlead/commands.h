@@ -11,6 +11,7 @@ namespace fairlead::command {
 void add_calibrate(CLI::App& app);
 void add_explain(CLI::App& app);
 void add_info(CLI::App& app);
+void add_report(CLI::App& app);
 
 /// `arguments` is the whole command line, ending with null: a parser must not touch the program's part of it.
 /// Returns how many of them are Fairlead's own.

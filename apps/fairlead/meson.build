@@ -5,18 +5,21 @@ if not cli11_dep.found() or not command_json_dep.found()
 endif
 
 subdir('explain')
+subdir('report')
 
 # The command's own code is never hot, and its headers are slow to compile with optimisation.
 fairlead_command = executable('fairlead',
   explain_sources,
+  report_sources,
   'calibrate.cpp',
   'explain.cpp',
   'far_memory.cpp',
   'info.cpp',
   'main.cpp',
+  'report.cpp',
   'run.cpp',
   'survey.cpp',
-  dependencies: [core_dep, cli11_dep, command_json_dep],
+  dependencies: [output_dep, cli11_dep, command_json_dep],
   link_with: explain_replay,
   override_options: ['optimization=0'],
   install: true,

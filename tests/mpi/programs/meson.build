@@ -16,6 +16,7 @@ mpi_programs = [
   'lifetimes',
   'link_flap',
   'matching',
+  'observed',
   'outage',
   'pool',
   'progress',
