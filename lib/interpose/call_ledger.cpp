@@ -44,16 +44,16 @@ std::uint16_t thread_number() {
 
 void CallLedger::open(std::size_t calls_to_keep, bool has_threads) {
   has_threads_ = has_threads;
-  if (calls_to_keep != 0) latest_ = new Call[calls_to_keep];  // Its pages are taken only as it fills.
+  if (calls_to_keep != 0) latest_ = new Call[calls_to_keep]();  // Page faults would otherwise slow the calls.
   capacity_ = calls_to_keep;
 }
 
 void CallLedger::keep(Call call) {
   call.thread = thread_number();
   while (has_threads_ && is_keeping_.test_and_set(std::memory_order_acquire)) sched_yield();
-  const std::uint64_t place = kept_.load(std::memory_order_relaxed);
-  latest_[place % capacity_] = call;
-  kept_.store(place + 1, std::memory_order_release);
+  latest_[next_place_] = call;
+  if (++next_place_ == capacity_) next_place_ = 0;
+  kept_.store(kept_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   is_keeping_.clear(std::memory_order_release);
 }
 

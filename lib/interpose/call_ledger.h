@@ -67,6 +67,7 @@ class CallLedger {
 
   bool has_threads_ = false;
   std::size_t capacity_ = 0;
+  std::size_t next_place_ = 0;
   std::atomic<std::size_t> open_function_;
   Count open_since_;
   Count kept_;
