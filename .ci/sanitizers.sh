@@ -42,7 +42,8 @@ sanitized_unit_tests() {
   # Older sanitizers cannot cope with the address randomisation of newer kernels.
   local fixed_addresses=(setarch --addr-no-randomize)
   "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
-  UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1 \
+  # By default TSan sleeps for a second at each exit, and some tests fork dozens of times.
+  UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=50 \
     "${fixed_addresses[@]}" meson test -C "$folder" --no-rebuild --suite unit --print-errorlogs \
     --timeout-multiplier 5 "$@"
 }
