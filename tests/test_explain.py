@@ -121,6 +121,29 @@ def test_rails_add_up_only_where_they_share_no_link(explain):
     chosen = explain.route("dgx-a100", "0:cpu0", "1:cpu0")["chosen"]
     assert len(chosen["rails"]) == 8
     assert chosen["rails_bytes_per_second"] == pytest.approx((2 * 24 + 40) * 1e9)
+    assert speed(chosen) == about(2 * 24 + 40)
+
+
+def striped_over(answer):
+    return [(rail["transport"], rail["device"]) for rail in answer["chosen"].get("rails", [])]
+
+
+def test_nvlink_and_pcie_are_striped_only_under_one_switch_and_where_it_pays(explain):
+    huge = explain.route("dgx-a100", "gpu0", "gpu1", "1GiB")
+    assert (huge["chosen"]["transport"], huge["chosen"]["protocol"]) == ("nvlink", "stripe")
+    assert striped_over(huge) == [("nvlink", "gpu0"), ("pcie", "gpu0")]
+    assert speed(huge["chosen"], GIB) == about(240 + 24)
+    assert striped_over(explain.route("dgx-a100", "gpu0", "gpu1", "64MiB")) == []
+    assert striped_over(explain.route("dgx-a100", "gpu0", "gpu2", "1GiB")) == []
+    assert "nvlink (stripe, with pcie)" in explain.run("--topology dgx-a100 --from gpu0 --to gpu1").stdout
+
+
+@pytest.mark.parametrize(("rate", "adapters"), [("HDR", 0), ("EDR", 2), ("FDR", 4)])
+def test_a_gpu_stripes_over_the_adapters_that_its_own_link_has_room_for(explain, rate, adapters):
+    text = pods(1, trunk=1).replace("adapter = 1", "adapter = 6").replace("PCIe 5", "PCIe 4").replace("HDR", rate)
+    answer = explain.route(explain.write("rails.toml", text), "0:gpu0", "1:gpu0")
+    assert striped_over(answer) == [("ucx", f"adapter{index}") for index in range(adapters)]
+    assert speed(answer["chosen"]) == about(24)
 
 
 def test_a_pool_and_iwarp_have_their_own_transports(explain):
@@ -303,6 +326,16 @@ def test_helios_reduces_inside_pods_first(explain):
     assert answer["chosen"]["algorithm"] == "halving"
     assert answer["chosen"]["transports"] == ["nvlink", "ucx"]
     assert 48e9 < answer["chosen"]["bus_bytes_per_second"] < 370e9
+
+
+@pytest.mark.parametrize("nodes", [2, 8])
+def test_between_nodes_each_gpu_sends_only_its_share_of_an_allreduce(explain, nodes):
+    answer = explain.collective("dgx-a100", "allreduce", 8 * nodes)
+    assert answer["chosen"]["algorithm"] == "halving"
+    inside, between = 2 * GIB * 7 / 8 / 240e9, 2 * GIB / 8 * (nodes - 1) / nodes / 24e9
+    assert answer["chosen"]["seconds"] == about(inside + between)
+    assert rival(answer, "hierarchical")["seconds"] > 5 * answer["chosen"]["seconds"]
+    assert explain.collective("dgx-a100", "allreduce", 8 * nodes, 1024)["chosen"]["algorithm"] == "hierarchical"
 
 
 def test_sums_and_forced_algorithms_are_respected(explain):

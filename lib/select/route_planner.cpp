@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/words.h"
 #include "fairlead/transport.h"
+#include "select/stripes.h"
 
 namespace fairlead {
 
@@ -43,6 +44,27 @@ std::string why_no_passage(const Declaration& transport, const std::vector<std::
   return concat("the ends are not in one ", join(kinds, " or "), " domain");
 }
 
+void add_stripe(RoutePlan& plan) {
+  std::optional<Candidate> stripe = price_stripe(plan.offers, plan.candidates);
+  if (!stripe) return;
+  std::vector<std::size_t> members;
+  for (const Candidate* member : stripe_members(plan.offers, plan.candidates)) {
+    members.push_back(member - plan.candidates.data());
+  }
+  Way way = plan.ways[members.front()];
+  way.members = std::move(members);
+  plan.ways.push_back(std::move(way));
+  plan.candidates.push_back(std::move(*stripe));
+}
+
+/// A job chooses as if its rails shared no link, but takes the time that the links allow.
+void hold_stripe_to_its_links(RoutePlan& plan, const topology::Graph& graph) {
+  if (plan.ways.back().members.empty()) return;
+  CostCurve& cost = plan.candidates.back().cost;
+  const Cost line = cost.pieces().back().cost;
+  cost = CostCurve(no_better_than(line, {}, plan.stripe_bytes_per_second(graph, plan.ways.back())));
+}
+
 }  // namespace
 
 struct RoutePlanner::Ends {
@@ -54,6 +76,13 @@ struct RoutePlanner::Ends {
 std::size_t RoutePlan::chosen_for(std::size_t bytes) const {
   const Route& route = std::ranges::lower_bound(ranges, bytes, {}, &Range::up_to)->route;
   return std::ranges::find(candidates, route, &Candidate::route) - candidates.begin();
+}
+
+double RoutePlan::stripe_bytes_per_second(const topology::Graph& graph, const Way& stripe) const {
+  std::vector<Path> paths;
+  paths.reserve(stripe.members.size());
+  for (const std::size_t member : stripe.members) paths.push_back(ways[member].path);
+  return combined_bytes_per_second(graph, paths);
 }
 
 RoutePlanner::RoutePlanner(const topology::Graph& graph, const RouteTerms& terms)
@@ -86,15 +115,18 @@ void RoutePlanner::add_rail(RoutePlan& plan, const Ends& ends, const Way& way, c
   const auto cost_over = [&](const Path& path, Cost best) {
     return no_better_than(best, passage.latency, bytes_per_second(graph_, path));
   };
-  const int rail = plan.candidates.empty() ? 0 : plan.candidates.back().route.rail + 1;
+  const std::size_t rail = plan.offers.size();
   if (rail > UINT8_MAX) return;
   Offer offer;
   offer.rail = static_cast<std::uint8_t>(rail);
   offer.transport = transport.name;
   offer.device = graph_.device(passage.port).name;
   offer.ordinal = transport.uses_pipe ? 0 : passage.ordinal;
-  offer.max_fragment = transport.max_fragment;
+  offer.max_fragment = transport.carries != 0 ? transport.max_fragment : 0;
   offer.uses_pipe = transport.uses_pipe;
+  if (!transport.uses_pipe && way.link_kind != topology::link_kind::kMemory) {
+    offer.stripe_wire = concat(way.link_kind, " of ", offer.device);
+  }
   offer.wire = cost_over(passage.direct ? *passage.direct : passage.hosted.value_or(Path{}), transport.best_wire);
 
   Way direct = way;
@@ -103,6 +135,9 @@ void RoutePlanner::add_rail(RoutePlan& plan, const Ends& ends, const Way& way, c
       std::ranges::count(transport.read_links, way.link_kind) != 0) {
     offer.read = cost_over(direct.path, transport.best_read);
     offer.read->fixed += passage.gpu_delay;
+    if (plan.situation.memory == FAIRLEAD_MEMORY_GPU && topology::is_network(way.link_kind)) {
+      offer.adapter_turn = static_cast<unsigned>(way.passage);
+    }
   }
   std::optional<Way> of_fragments;
   if (passage.direct && covers(transport.carries, ends.memories)) {
@@ -132,6 +167,19 @@ void RoutePlanner::add_rail(RoutePlan& plan, const Ends& ends, const Way& way, c
       continue;
     }
     plan.candidates.push_back(std::move(candidate));
+  }
+  if (!plan.candidates.empty() && plan.candidates.back().route.rail == rail) plan.offers.push_back(std::move(offer));
+}
+
+void RoutePlanner::leave_spare_adapters_out(RoutePlan& plan, const Ends& ends) {
+  const Path* leg = finder_.to_host(ends.from);
+  if (leg == nullptr || leg->hops.empty()) return;
+  confine_gpu_reads(plan.offers, Seconds(1 / bytes_per_second(graph_, *leg)));
+  for (auto index = std::ssize(plan.candidates); index-- != 0;) {
+    const Route& route = plan.candidates[index].route;
+    if (route.protocol != Protocol::kRead || plan.offers[route.rail].read) continue;
+    plan.candidates.erase(plan.candidates.begin() + index);
+    plan.ways.erase(plan.ways.begin() + index);
   }
 }
 
@@ -186,10 +234,13 @@ RoutePlan RoutePlanner::plan(DeviceId from, DeviceId to, bool contiguous) {
       plan.rejections.push_back({name, reason});
   }
   if (plan.candidates.empty()) return plan;
+  leave_spare_adapters_out(plan, ends);
+  if (terms_.stripes) add_stripe(plan);
   plan.ranges = terms_.selector->plan(plan.situation, plan.candidates);
   if (!is_sound(plan.ranges, plan.candidates)) {
     throw Error("the selector chose a route that is not open, or left some size without one");
   }
+  hold_stripe_to_its_links(plan, graph_);
   return plan;
 }
 

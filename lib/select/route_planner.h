@@ -19,6 +19,7 @@ struct RouteTerms {
   const Selector* selector = nullptr;
   /// As for Router::learn: off node, on node. Only a profile of the very machine belongs here.
   std::array<std::vector<Measurement>, 2> measured;
+  bool stripes = true;
 };
 
 /// How a candidate's bytes travel.
@@ -29,6 +30,8 @@ struct Way {
   bool staged = false;
   std::string name;  ///< The transports of its legs, joined by "+".
   topology::Path path;
+  /// Of a stripe, whose other fields are those of the first of these candidates.
+  std::vector<std::size_t> members{};
 };
 
 struct Rejection {
@@ -39,6 +42,7 @@ struct Rejection {
 /// The routes between two endpoints, and the selector's choice among them.
 struct RoutePlan {
   Situation situation;
+  std::vector<Offer> offers;
   std::vector<Candidate> candidates;
   std::vector<Way> ways;              ///< One for each candidate.
   std::vector<Range> ranges;          ///< Empty if there is no candidate.
@@ -46,6 +50,8 @@ struct RoutePlan {
 
   /// The index of a candidate.
   std::size_t chosen_for(std::size_t bytes) const;
+  /// What a stripe's paths carry together.
+  double stripe_bytes_per_second(const topology::Graph& graph, const Way& stripe) const;
 };
 
 /// Does for a graph what the router does for open rails.
@@ -65,6 +71,7 @@ class RoutePlanner {
 
   std::string add_transport(RoutePlan& plan, const Ends& ends, const Declaration& transport);
   void add_rail(RoutePlan& plan, const Ends& ends, const Way& way, const topology::Passage& passage);
+  void leave_spare_adapters_out(RoutePlan& plan, const Ends& ends);
   std::optional<topology::Path> staged_path(topology::DeviceId from, const topology::Path& between,
                                             topology::DeviceId to);
 

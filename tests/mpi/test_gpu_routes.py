@@ -5,6 +5,7 @@ import re
 import pytest
 from folders import BUILD
 from launcher import RIGS, built, usable
+from test_gpus import explain
 from test_two_hosts import HOST_OPTIONS
 
 STAND_IN = BUILD / "tests" / "cuda_stand_in"
@@ -53,7 +54,8 @@ def test_every_message_takes_the_best_way_that_the_pair_has(mpi, gpus, options, 
 
 
 def test_without_pcie_a_pair_that_lacks_nvlink_has_no_way(mpi):
-    between(mpi, "02", "five_messages", shape="bridges", transports="shm,nvlink").failed().said("FAIRLEAD_TRANSPORTS")
+    job = between(mpi, "02", "five_messages", shape="bridges", transports="^pcie").failed()
+    job.said("must be staged", "FAIRLEAD_TRANSPORTS leaves out pcie", "take it out of one that starts with ^")
 
 
 def test_a_hidden_gpu_is_tried_once_and_warned_of_once(mpi):
@@ -62,11 +64,27 @@ def test_a_hidden_gpu_is_tried_once_and_warned_of_once(mpi):
     assert job.bytes_over("shm") >= job.payload
 
 
-def test_a_huge_message_is_striped_over_nvlink_and_pcie(mpi):
-    job = between(mpi, "01", "a_huge_message").succeeded()
-    assert set(read_over(job)) == {"nvlink", "pcie"}
+TWO_GPUS = """
+[node.box]
+cpu = 1
+gpu = 2
+pcie_switch = 1
+links = [{ from = "cpu", to = "pcie_switch", type = "PCIe 4" }, { from = "pcie_switch", to = "gpu", type = "PCIe 4" },
+         { from = "gpu0", to = "gpu1", type = "NVLink 4 xWIDTH" }]
+"""
+
+
+@pytest.mark.parametrize(
+    ("shape", "width", "transports"), [("bridges", 4, {"nvlink", "pcie"}), ("nvswitch", 12, {"nvlink"})]
+)
+def test_a_huge_message_is_striped_over_nvlink_and_pcie_where_explain_says(mpi, shape, width, transports):
+    (mpi.folder / "two.toml").write_text(TWO_GPUS.replace("WIDTH", str(width)))
+    chosen = explain(mpi, "--topology two.toml --bytes 32MiB")
+    assert {rail["transport"] for rail in chosen.get("rails", [chosen])} == transports
+    job = between(mpi, "01", "a_huge_message", shape=shape).succeeded()
+    assert set(read_over(job)) == transports
     assert sum(read_over(job).values()) == job.payload
-    assert printed(job, "uploaded") <= read_over(job)["pcie"]
+    assert printed(job, "uploaded") <= read_over(job).get("pcie", 0)
 
 
 def test_a_receive_on_the_host_does_not_end_the_reads(mpi):

@@ -49,6 +49,12 @@ std::vector<std::int32_t> nodes_of(const topology::Graph& graph, const std::vect
   return nodes;
 }
 
+/// The replay follows one path for each message.
+RouteTerms unstriped(RouteTerms terms) {
+  terms.stripes = false;
+  return terms;
+}
+
 /// Prices one collective on one team, size by size.
 class Appraiser {
  public:
@@ -66,7 +72,7 @@ class Appraiser {
         forced_(collective::Forced::parse(settings.algorithms)[op_]),
         model_(question.on_gpus ? collective::kGpuModel : collective::Model{}),
         placement_(std::array{nodes_of(graph, question.places)}),
-        terms_(goes_to_host() ? hosts_terms(terms) : terms),
+        terms_(unstriped(goes_to_host() ? hosts_terms(terms) : terms)),
         routes_(graph, terms_, question.places),
         replay_(routes_) {}
 

@@ -18,6 +18,13 @@ struct Stage {
   bool estimate = false;
 };
 
+/// A member of a stripe.
+struct Rail {
+  std::string transport;
+  std::string device;
+  Seconds time{};  ///< Alone.
+};
+
 /// A transport or an algorithm. It has a time or a reason for being out.
 struct Option {
   std::string name;
@@ -28,15 +35,13 @@ struct Option {
   std::string device{};
   std::string protocol{};
   std::vector<Stage> hops{};
+  // Of a stripe, whose name and hops are those of the first, and fastest, of its rails.
+  std::vector<Rail> rails{};
+  double rails_bytes_per_second = 0;
   // Of an algorithm.
   std::size_t rounds = 0;
   std::vector<std::string> transports{};
   std::string busiest_link{};
-};
-
-struct Rail {
-  std::string device;
-  Seconds time{};
 };
 
 /// What is chosen for the sizes from `first` to `last`.
@@ -60,8 +65,6 @@ struct Answer {
 
   std::vector<Option> options;  ///< With a size, the chosen one is first. Without, only those that are out.
   std::vector<Row> rows;        ///< Only without a size.
-  std::vector<Rail> rails;      ///< Of the chosen transport, if it has several.
-  double rails_bytes_per_second = 0;
   std::optional<double> bus_bytes_per_second;  ///< As nccl-tests define it.
   bool measured = false;
   std::vector<std::string> notes;

@@ -35,6 +35,10 @@ Json json_of(const Answer& answer, const Option& option) {
                     {"bytes_per_second", hop.bytes_per_second},
                     {"estimate", hop.estimate}});
   }
+  for (const Rail& rail : option.rails) {
+    json["rails"].push_back({{"transport", rail.transport}, {"device", rail.device}, {"seconds", rail.time.count()}});
+  }
+  if (!option.rails.empty()) json["rails_bytes_per_second"] = option.rails_bytes_per_second;
   return json;
 }
 
@@ -56,9 +60,6 @@ Json question_of(const topology::Graph& graph, const Answer& answer) {
 Json choice_of(const Answer& answer) {
   Json json = json_of(answer, answer.options.front());
   if (answer.bus_bytes_per_second) json["bus_bytes_per_second"] = *answer.bus_bytes_per_second;
-  for (const Rail& rail : answer.rails)
-    json["rails"].push_back({{"device", rail.device}, {"seconds", rail.time.count()}});
-  if (!answer.rails.empty()) json["rails_bytes_per_second"] = answer.rails_bytes_per_second;
   return json;
 }
 

@@ -36,11 +36,18 @@ std::vector<Stage> stages_of(const Graph& graph, const topology::Path& path) {
 
 Option option_for(const Graph& graph, const RoutePlan& plan, std::size_t index, std::size_t bytes) {
   const Candidate& candidate = plan.candidates[index];
-  return {.name = plan.ways[index].name,
-          .time = candidate.cost.at(bytes),
-          .device = candidate.device,
-          .protocol = std::string(name_of(candidate.route.protocol)),
-          .hops = stages_of(graph, plan.ways[index].path)};
+  const Way& way = plan.ways[index];
+  Option option{.name = way.name,
+                .time = candidate.cost.at(bytes),
+                .device = candidate.device,
+                .protocol = std::string(name_of(candidate.route.protocol)),
+                .hops = stages_of(graph, way.path)};
+  for (const std::size_t member : way.members) {
+    const Candidate& alone = plan.candidates[member];
+    option.rails.push_back({plan.ways[member].name, alone.device, alone.cost.at(bytes)});
+  }
+  option.rails_bytes_per_second = plan.stripe_bytes_per_second(graph, way);
+  return option;
 }
 
 bool waits_too_soon(const RoutePlan& plan, std::size_t index, std::size_t bytes) {
@@ -74,18 +81,6 @@ void add_rivals(Answer& answer, const Graph& graph, const RoutePlan& plan, std::
   std::ranges::stable_sort(answer.options.begin() + 1, answer.options.end(), {}, &Option::time);
 }
 
-void add_rails(Answer& answer, const Graph& graph, const RoutePlan& plan, std::size_t chosen, std::size_t bytes) {
-  const auto rail_and_name = [&](std::size_t i) { return std::pair(plan.candidates[i].route.rail, plan.ways[i].name); };
-  std::vector<topology::Path> paths;
-  for (const auto& [key, index] : best_by(plan, bytes, rail_and_name)) {
-    if (key.second != plan.ways[chosen].name) continue;
-    answer.rails.push_back({plan.candidates[index].device, plan.candidates[index].cost.at(bytes)});
-    paths.push_back(plan.ways[index].path);
-  }
-  if (paths.size() < 2) return answer.rails.clear();
-  answer.rails_bytes_per_second = combined_bytes_per_second(graph, paths);
-}
-
 void add_rows(Answer& answer, const Graph& graph, const RoutePlan& plan) {
   std::size_t first = 0;
   for (const Range& range : plan.ranges) {
@@ -100,7 +95,10 @@ void add_rows(Answer& answer, const Graph& graph, const RoutePlan& plan) {
     answer.rows.back().last_time = row.last_time;
   }
   std::set<std::string> listed;
-  for (const Row& row : answer.rows) listed.insert(row.chosen.name);
+  for (const Row& row : answer.rows) {
+    listed.insert(row.chosen.name);
+    for (const Rail& rail : row.chosen.rails) listed.insert(rail.transport);
+  }
   for (const Way& way : plan.ways) {
     if (listed.insert(way.name).second)
       answer.options.push_back({.name = way.name, .rejected = "another route wins at every size"});
@@ -140,10 +138,12 @@ Answer explain_message(const Graph& graph, const RouteTerms& terms, const Messag
   answer.ends = {question.from, question.to};
   note_unserved_links(answer, planner.finder(), terms, question);
   const std::size_t chosen = plan.chosen_for(question.bytes.value_or(SIZE_MAX));
-  for (const Hop& hop : plan.ways[chosen].path.hops) answer.links.push_back(hop.link);
+  const std::vector<std::size_t>& members = plan.ways[chosen].members;
+  for (const std::size_t way : members.empty() ? std::vector{chosen} : members) {
+    for (const Hop& hop : plan.ways[way].path.hops) answer.links.push_back(hop.link);
+  }
   if (question.bytes) {
     add_rivals(answer, graph, plan, chosen, *question.bytes);
-    add_rails(answer, graph, plan, chosen, *question.bytes);
   } else {
     add_rows(answer, graph, plan);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "base/words.h"
@@ -31,6 +32,12 @@ std::string aligned(const Table& table) {
 std::string time_of(const std::optional<Seconds>& time) { return time ? time_text(*time) : "-"; }
 
 std::string manner(const Option& option) {
+  std::set<std::string> others;
+  for (const Rail& rail : option.rails) {
+    if (rail.transport != option.name) others.insert(rail.transport);
+  }
+  if (!others.empty()) return concat("stripe, with ", join({others.begin(), others.end()}, " and "));
+  if (!option.rails.empty()) return concat("stripe, by ", option.rails.size(), " rails");
   if (!option.protocol.empty()) return concat(option.protocol, ", by ", option.device);
   if (option.rounds == 0) return "no messages";
   return concat(option.rounds, option.rounds == 1 ? " round" : " rounds", " over ", join(option.transports, ", "));
@@ -52,11 +59,12 @@ std::string choice_text(const Answer& answer) {
   if (!chosen.note.empty()) text += concat("  ", chosen.note, "\n");
   if (answer.bus_bytes_per_second) text += concat("  bus bandwidth: ", speed_text(*answer.bus_bytes_per_second), "\n");
   if (!chosen.busiest_link.empty()) text += concat("  busiest link: ", chosen.busiest_link, "\n");
-  if (answer.rails.empty()) return text;
+  if (chosen.rails.empty()) return text;
   Table rails;
-  for (const Rail& rail : answer.rails) rails.push_back({rail.device, time_text(rail.time)});
-  return concat(text, "\nA job stripes large messages over the rails of ", chosen.name, ", whose links together carry ",
-                speed_text(answer.rails_bytes_per_second), ":\n", aligned(rails));
+  for (const Rail& rail : chosen.rails)
+    rails.push_back({rail.transport, "by " + rail.device, time_text(rail.time) + " alone"});
+  return concat(text, "\nThat is the first of the stripe's rails, whose links together carry ",
+                speed_text(chosen.rails_bytes_per_second), ":\n", aligned(rails));
 }
 
 std::string rows_text(const Answer& answer) {

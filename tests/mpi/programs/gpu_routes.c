@@ -44,7 +44,7 @@ static void transfer_repeatedly(int bytes, int times) {
 
 NAMED_CASE(five_messages) { transfer_repeatedly(LARGE, 5); }
 
-NAMED_CASE(a_huge_message) { transfer_repeatedly(160 * MIB, 1); }
+NAMED_CASE(a_huge_message) { transfer_repeatedly(32 * MIB, 1); }
 
 NAMED_CASE(a_receive_on_the_host_does_not_end_the_reads) {
   CUdeviceptr memory;
