@@ -106,9 +106,9 @@ def test_an_allreduce_goes_as_explain_says(mpi, hosts, algorithm):
     job = collectives.run(mpi, hosts, "allreduce_4_mib_of_doubles_and_4_of_ints", env=gpus("device"))
     assert job.report["collectives"]["allreduce"] == {algorithm: 2 * 4}
     # Each of two calls moves its vector 6 times in all, of which 2 cross between nodes if there are two.
-    # The first message between two ranks is staged if it overtakes its sender's addresses.
-    on_node, first_messages = (48 * MIB, 6 * MIB) if hosts == "aaaa" else (32 * MIB, 4 * MIB)
-    assert on_node - first_messages <= job.bytes_over("nvlink") <= on_node
+    on_node, between_nodes = (48 * MIB, 0) if hosts == "aaaa" else (32 * MIB, 16 * MIB)
+    assert job.bytes_over("nvlink") == on_node
+    assert job.bytes_over("pcie") == pytest.approx(between_nodes, abs=1024)
 
 
 def functions_with_buffers(mpi):
