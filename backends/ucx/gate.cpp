@@ -87,13 +87,23 @@ void Gate::hold_accepted() {
   }
 }
 
-// These stay in the set, as UCX may close one at any time, and aborts if it is not there.
 void Gate::hold_dialed() {
   for (const Held& dialed : new_sockets()) {
-    epoll_event nothing{0, dialed.watch.data};
-    epoll_ctl(epoll_, EPOLL_CTL_MOD, dialed.socket, &nothing);
+    mute(dialed);
     dialed_.push_back(dialed);
   }
+}
+
+void Gate::keep_holding() const {
+  for (const Held& dialed : dialed_) {
+    if (is_still(dialed.socket, dialed.inode)) mute(dialed);
+  }
+}
+
+// It stays in the set, as UCX may close it at any time, and aborts if it is not there.
+void Gate::mute(const Held& dialed) const {
+  epoll_event nothing{0, dialed.watch.data};
+  epoll_ctl(epoll_, EPOLL_CTL_MOD, dialed.socket, &nothing);
 }
 
 void Gate::advance() {
@@ -114,7 +124,10 @@ bool Gate::introduce(Held& dialed) const {
   pollfd question{dialed.socket, POLLOUT, 0};
   if (poll(&question, 1, 0) <= 0) return false;
   // A send would take away the error, which is for UCX to report.
-  if (question.revents == POLLOUT) send(dialed.socket, &key_, sizeof key_, MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (question.revents == POLLOUT) {
+    send(dialed.socket, &key_, sizeof key_, MSG_DONTWAIT | MSG_NOSIGNAL);
+    dialed.watch.events |= EPOLLIN;  // UCX wants this once it is connected. If it has asked already, it will not again.
+  }
   epoll_ctl(epoll_, EPOLL_CTL_MOD, dialed.socket, &dialed.watch);
   return true;
 }

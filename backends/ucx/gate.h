@@ -34,6 +34,8 @@ class Gate {
   /// One of these must follow each call in which UCX may accept or connect, before UCX makes progress.
   void hold_accepted();
   void hold_dialed();
+  /// Must follow each progress that had events: when the peer's call crosses one of its own, UCX watches that anew.
+  void keep_holding() const;
   /// Gives UCX the sockets whose key has passed, and shuts out those with a wrong one.
   void advance();
 
@@ -47,6 +49,7 @@ class Gate {
   };
 
   std::vector<Held> new_sockets();
+  void mute(const Held& dialed) const;
   /// These return true when the socket is no longer held.
   bool introduce(Held& dialed) const;
   bool vet(Held& accepted) const;

@@ -258,6 +258,7 @@ void Port::unwrap(View packet) {
 
 unsigned Port::progress() {
   const unsigned events = uct_worker_progress(worker_.get());
+  if (gate_ && events != 0) gate_->keep_holding();
   if (const Clock::time_point now = Clock::now(); now - chores_done_ > kChoresInterval) {
     chores_done_ = now;
     do_chores();

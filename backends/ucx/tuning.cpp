@@ -56,6 +56,7 @@ class Options {
 void tune_tcp(const Options& tcp, std::size_t segment) {
   tcp.require("CONN_NB", "y");
   tcp.require("MAX_CONN_RETRIES", "1");  // A second try would not pass the Gate. The engine makes its own.
+  tcp.require("MAX_POLL", "16");         // With more, one progress could wait for events twice, unseen by the Gate.
   tcp.require("PUT_ENABLE", "y");
   tcp.require("TX_SEG_SIZE", concat(segment));
   tcp.require("RX_SEG_SIZE", concat(segment));

@@ -63,16 +63,17 @@ class Ucx : public testing::Test {
   }
 
   /// Each rank hears the other's one fragment, and has heard nothing else.
-  void expect_traffic() {
+  void expect_traffic(RailJob& pair) {
     for (const int to : {0, 1}) {
       const Bytes sent = noise(100, ++fragments_);
-      std::vector<Bytes>& arrived = job[to].from[1 - to];
-      ASSERT_TRUE(job.send(1 - to, to, sent) && job.run_until([&] { return !arrived.empty(); }));
+      std::vector<Bytes>& arrived = pair[to].from[1 - to];
+      ASSERT_TRUE(pair.send(1 - to, to, sent) && pair.run_until([&] { return !arrived.empty(); }));
       EXPECT_TRUE(arrived.size() == 1 && same(arrived[0], sent));
-      EXPECT_TRUE(job[to].lost.empty());
+      EXPECT_TRUE(pair[to].lost.empty());
       arrived.clear();
     }
   }
+  void expect_traffic() { expect_traffic(job); }
 
   void run_for(
       Seconds time, const std::function<void()>& also = [] {}) {
@@ -164,6 +165,24 @@ TEST_F(Ucx, KeepsFewSilentStrays) {
   expect_traffic();
   job.close();
   for (const int stray : strays) close(stray);
+}
+
+// UCX keeps one of two sockets that cross, and may choose before the key has been sent on it.
+TEST_F(Ucx, ConnectsAtAnyStepOfThePeersCall) {
+  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    RailJob pair(*transport, 0, 2, kKey);
+    BareRail &early = pair[round % 2], &late = pair[1 - round % 2];
+    early.connect(late);
+    for (int step = 0; step < 3; ++step) {
+      early.poll();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    for (int step = 0; step < round / 2 % 4; ++step) late.poll();
+    late.connect(early);
+    for (int step = 0; step < 4; ++step) late.poll();
+    expect_traffic(pair);
+  }
 }
 
 TEST_F(Ucx, LetsGoOfMemoryThatIsWithdrawnInTheMiddleOfARead) {
