@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -32,6 +33,7 @@ struct Driver {
   std::map<std::string, Fault> faults;
   bool has_faults_set = false;
   bool is_forked = false;
+  std::atomic<bool> is_initialised = false;
 };
 
 /// Never destroyed: the streams' thread, and a program's own destructors, outlive it.
@@ -138,9 +140,11 @@ void count_or_fail(const std::string& name) {
 CUresult run_call(const char* function, void (*body)(void*), void* closure) {
   if (driver().is_forked) return CUDA_ERROR_NOT_INITIALIZED;
   if (is_in_host_function) return CUDA_ERROR_NOT_PERMITTED;
+  const std::string_view versioned = function;
+  // Programs with no use for a GPU make this call for every message, so it must not cost an exception.
+  if (!driver().is_initialised && versioned == "cuCtxGetCurrent") return CUDA_ERROR_NOT_INITIALIZED;
   const std::lock_guard lock(big_lock());
   try {
-    const std::string_view versioned = function;
     const std::string name(versioned.substr(0, versioned.find('_')));
     count_or_fail(name);
     require(driver().machine != nullptr || name == "cuInit", CUDA_ERROR_NOT_INITIALIZED);
@@ -170,6 +174,7 @@ CUresult cuInit(unsigned flags) {
   return call(__func__, [&] {
     require(flags == 0);
     initialise();
+    driver().is_initialised = true;
   });
 }
 
