@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "engine/measure.h"
 #include "host/job.h"
+#include "host/progress.h"
 
 namespace fairlead::host {
 namespace {
@@ -77,7 +78,7 @@ void run() {
 
 int main() {
   using namespace fairlead;
-  MPI_Init(nullptr, nullptr);
+  start_host(nullptr, nullptr);
   try {
     host::bind();
     set_job_ender([] { MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE); });

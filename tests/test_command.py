@@ -277,7 +277,9 @@ def test_run_passes_arguments_and_status_untouched(fairlead, separator):
 
 def test_run_preloads_once_and_behind_a_profiler(fairlead):
     result = fairlead("run", COMMAND, "run", "printenv", "LD_PRELOAD", LD_PRELOAD="libm.so.6")
-    assert result.stdout == f"libm.so.6:{LIBRARY.resolve()}\n"
+    profiler, *libraries = result.stdout.strip().split(":")
+    assert (profiler, libraries[0]) == ("libm.so.6", str(LIBRARY.resolve()))
+    assert sorted(libraries) == sorted(json.loads(fairlead("info", "--json").stdout)["libraries"].values())
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@
 #include "base/installation.h"
 #include "engine/measure.h"
 #include "host/job.h"
+#include "host/progress.h"
+#include "host_library.h"
 #include "report/output.h"
 #include "select/profile.h"
 #include "topology/fingerprint.h"
@@ -169,9 +171,10 @@ bool calibrate(const Job& job, const char* output) {
 }
 
 int run(const char* output) {
+  load_host_library();
   bind();
   if (const auto mismatch = find_mismatch()) throw Error(*mismatch);
-  MPI_Init(nullptr, nullptr);
+  start_host(nullptr, nullptr);
   set_job_ender([] { api.Abort(MPI_COMM_WORLD, EXIT_FAILURE); });
   bool succeeded = false;
   {
@@ -183,7 +186,7 @@ int run(const char* output) {
     }
     job.end();
   }
-  MPI_Finalize();
+  api.Finalize();
   return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -9,6 +9,7 @@
 #include "base/words.h"
 #include "commands.h"
 #include "far_memory.h"
+#include "libraries.h"
 #include "survey.h"
 
 namespace fairlead::command {
@@ -68,7 +69,10 @@ void print_text(const Survey& survey) {
                         {"profile", survey.profile.empty() ? "none; `mpirun -np 2 fairlead calibrate` makes one"
                                                            : survey.profile}});
   std::vector<Row> rows;
-  rows.reserve(survey.plugins.size());
+  for (const Library& library : libraries_of(survey.installation))
+    rows.push_back({title_of(library.abi), library.path});
+  print_table("Hosts", rows);
+  rows.clear();
   for (const PluginState& plugin : survey.plugins) rows.push_back(row_of(plugin));
   print_table("Plugins", rows);
   print_devices(survey.plugins);
@@ -95,6 +99,7 @@ void print_json(const Survey& survey) {
                {"profile", survey.profile},
                {"warnings", survey.warnings},
                {"errors", survey.errors}};
+  for (const Library& library : libraries_of(survey.installation)) json["libraries"][library.abi] = library.path;
   for (const PluginState& plugin : survey.plugins) {
     Json devices = Json::array();
     for (const DeviceState& device : plugin.devices)

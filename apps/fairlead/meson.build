@@ -7,6 +7,9 @@ endif
 subdir('explain')
 subdir('report')
 
+configure_file(input: 'default_abi.h.in', output: 'default_abi.h',
+               configuration: {'abi': mpicc.found() ? default_abi : 'openmpi'})
+
 # The command's own code is never hot, and its headers are slow to compile with optimisation.
 fairlead_command = executable('fairlead',
   explain_sources,
@@ -15,6 +18,7 @@ fairlead_command = executable('fairlead',
   'explain.cpp',
   'far_memory.cpp',
   'info.cpp',
+  'libraries.cpp',
   'main.cpp',
   'report.cpp',
   'run.cpp',
@@ -25,10 +29,12 @@ fairlead_command = executable('fairlead',
   install: true,
 )
 
-# The command links no MPI, so it hands `calibrate` to this program, which lies beside it.
-if mpicc.found()
-  executable('fairlead-calibrate', '../calibrate/main.cpp',
-    dependencies: [own_job_dep, output_dep],
+# The command links no MPI, so it hands `calibrate` to one of these, which lie beside it. They load the launcher's MPI.
+foreach abi, mpi : mpicc.found() ? mpi_of_abi : {}
+  executable('fairlead-calibrate' + (abi == default_abi ? '' : '-' + abi),
+    '../calibrate/host_library.cpp', '../calibrate/main.cpp',
+    dependencies: [host_deps[abi], output_dep],
+    link_args: mpi['search_paths'],
     install: true,
   )
-endif
+endforeach

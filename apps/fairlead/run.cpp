@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include "base/installation.h"
 #include "base/words.h"
 #include "commands.h"
+#include "libraries.h"
 #include "transport/elf_file.h"
 
 namespace fairlead::command {
@@ -86,9 +88,20 @@ std::string why_not_run(const std::string& program, int error) {
                                                : "it is not in PATH";
 }
 
+/// A script may load any MPI, so it gets every library. Each hands its calls to the one that fits, and the likeliest
+/// comes first to save that step.
+std::vector<Library> libraries_for(const std::string& path) {
+  std::vector<Library> libraries = libraries_of(Installation::find());
+  const std::string linked = abi_linked_by(path);
+  const auto likeliest = std::ranges::find(libraries, linked.empty() ? abi_of_launcher() : linked, &Library::abi);
+  if (likeliest != libraries.end()) std::iter_swap(libraries.begin(), likeliest);
+  if (!linked.empty()) libraries.resize(1);  // If it is the wrong one, it says so.
+  return libraries;
+}
+
 [[noreturn]] void run(char** program) {
   const std::string name = program[0];
-  preload(Installation::find().library);
+  for (const Library& library : libraries_for(locate(name))) preload(library.path);
   if (const std::string obstacle = obstacle_to_preload(locate(name)); !obstacle.empty()) {
     warn(concat(name, " is ", obstacle, ", so the library cannot be preloaded; it runs without Fairlead"));
   }

@@ -11,7 +11,10 @@ namespace fairlead {
 /// It is recursive, because the host can call MPI functions from within those that Fairlead calls.
 class Lock {
  public:
+  /// Not while it is held.
   void enable() { enabled_ = true; }
+  void disable() { enabled_ = false; }
+  bool is_enabled() const { return enabled_; }
 
   void lock() {
     if (enabled_ && depth_++ == 0 && !grab()) wait_for_turn();

@@ -3,15 +3,20 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <mutex>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
+#include "base/words.h"
 
 namespace fairlead::host {
 namespace {
+
+constexpr const char* kLandmark = "PMPI_Get_library_version";
 
 void* library = nullptr;
 std::string_view library_path;  // It has no destructor, as MPI may be called from those of other libraries.
@@ -27,11 +32,11 @@ std::vector<std::string> loaded_objects() {
 }
 
 // Each object is asked in turn, as Python loads MPI with RTLD_LOCAL, out of reach of RTLD_NEXT.
-bool find_library(void*& found, std::string_view& found_path) {
+bool find_library(const char* symbol, void*& found, std::string_view& found_path) {
   for (const std::string& path : loaded_objects()) {
     void* object = dlopen(path.empty() ? nullptr : path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (object == nullptr) continue;
-    void* landmark = dlsym(object, "PMPI_Get_library_version");
+    void* landmark = dlsym(object, symbol);
     Dl_info owner{};
     if (landmark != nullptr && dladdr(landmark, &owner) != 0) {
       found_path = owner.dli_fname;
@@ -43,32 +48,46 @@ bool find_library(void*& found, std::string_view& found_path) {
   return false;
 }
 
+// Open MPI 4 has persistent collectives, but not yet under the standard's names.
+void* find_standard_or_extension(const char* name) {
+  void* standard = find_symbol(concat("PMPI_", name).c_str());
+  return standard != nullptr ? standard : find_symbol(concat("PMPIX_", name).c_str());
+}
+
+/// Empty for an MPI that Fairlead does not know, or that is so new that it may have more calls to take over.
+/// Vendors rename their MPIs, so each is known by its objects rather than by its name.
+std::string abi_of_host() {
+  if (find_symbol("ompi_mpi_comm_world") != nullptr) {
+    const std::string version = library_version();
+    const bool is_other = version.starts_with("Open MPI v") && !version.starts_with("Open MPI v4.") &&
+                          !version.starts_with("Open MPI v5.");
+    return is_other || find_symbol("PMPI_Send_c") != nullptr ? "" : "openmpi";
+  }
+  std::pair<int, int> standard;
+  api.Get_version(&standard.first, &standard.second);
+  return find_symbol("MPIR_Dup_fn") != nullptr && standard <= std::pair(5, 0) ? "mpich" : "";
+}
+
 }  // namespace
 
 bool is_loaded() {
   void* found = nullptr;
   std::string_view path;
-  return find_library(found, path) && dlclose(found) == 0;
+  return find_library(kLandmark, found, path) && dlclose(found) == 0;
 }
 
 void* find_symbol(const char* name) { return dlsym(library, name); }
 
-// A program may hold its own copy of the object, which the host then uses too.
-void* find_predefined(const char* name) {
-  void* address = dlsym(RTLD_DEFAULT, name);
-  return address != nullptr ? address : find_symbol(name);
-}
-
 void bind() {
   static std::once_flag once;
   std::call_once(once, [] {
-    if (!find_library(library, library_path)) {
+    if (!find_library(kLandmark, library, library_path)) {
       fatal("the program called MPI, but no MPI library is loaded. Link it with its MPI's compiler wrapper.");
     }
 #define PASSED(name) api.name = reinterpret_cast<decltype(api.name)>(find_symbol("PMPI_" #name));
 #define EXPORTED(name, arguments) PASSED(name)
-#define EXTENSION(name, arguments, collective) \
-  api.name = reinterpret_cast<decltype(api.name)>(find_symbol("PMPIX_" #name));
+#define PERSISTENT_FORM(name, arguments, collective) \
+  api.name = reinterpret_cast<decltype(api.name)>(find_standard_or_extension(#name));
 #include "host/functions.def"
     relay = api;
   });
@@ -79,19 +98,27 @@ std::string library_version() {
   int length = 0;
   api.Get_library_version(text.data(), &length);
   text.resize(text.find_first_of(std::string_view(",\n\0", 3)));
+  // MPICH lays its answer out as a table.
+  if (text.starts_with("MPICH Version:")) text = concat("MPICH ", trim(text.substr(text.find(':') + 1)));
   std::ranges::replace(text, '\t', ' ');
   return text;
 }
 
 std::optional<std::string> find_mismatch() {
-  // Vendors rename Open MPI, so it is known by its objects rather than by its name.
-  const std::string version = library_version();
-  const bool other_major =
-      version.starts_with("Open MPI v") && !version.starts_with(concat("Open MPI v", OMPI_MAJOR_VERSION, '.'));
-  const bool has_more_to_intercept = find_symbol("PMPI_Isendrecv") != nullptr;
-  if (find_symbol("ompi_mpi_comm_world") != nullptr && !other_major && !has_more_to_intercept) return std::nullopt;
-  return concat("this library was built for Open MPI ", OMPI_MAJOR_VERSION, ", but the program uses another MPI (",
-                version, "); passing every call on to that");
+  const std::string abi = abi_of_host();
+  if (abi == kAbi) return std::nullopt;
+  const std::string problem =
+      concat("this library was built for ", kAbi == std::string_view("mpich") ? "MPICH" : "Open MPI",
+             ", but the program uses ", library_version(), "; passing every call on to that. ");
+  return problem + (abi.empty() ? "Fairlead works with Open MPI 4 and 5, and with MPICH's ABI up to MPI 5.0"
+                                : concat("Use libfairlead-", abi, ".so, as `fairlead run` does if it is built"));
+}
+
+void* find_fitting_library() {
+  const std::string landmark = "fairlead_serves_" + abi_of_host();
+  void* found = nullptr;
+  std::string_view path;
+  return find_library(landmark.c_str(), found, path) ? found : nullptr;
 }
 
 bool is_host_code(const void* address) {

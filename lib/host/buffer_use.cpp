@@ -1,11 +1,11 @@
 #include "host/buffer_use.h"
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "datatype/layout.h"
 #include "host/neighbors.h"
+#include "host/signature.h"
 
 namespace fairlead::host {
 namespace {
@@ -35,28 +35,29 @@ struct Group {
   int peers = 0;
 };
 
-bool is_valid(MPI_Datatype type) { return type != nullptr && type != MPI_DATATYPE_NULL; }
+bool is_valid(MPI_Datatype type) { return !is_null(type, MPI_DATATYPE_NULL); }
 
 class Reader {
  public:
-  Reader(const BufferUse& use, std::span<const Argument> arguments) : use_(use), arguments_(arguments) {}
+  Reader(const BufferUse& use, Signature signature, std::span<const Argument> arguments)
+      : use_(use), signature_(signature), arguments_(arguments) {}
 
   /// The blocks from `first` up to `last`. Those whose peer is nobody are never touched.
-  BlockList read(int first, int last, std::span<const int> peers = {}) && {
+  const BlockList& read(int first, int last, std::span<const int> peers = {}) {
     if (use_.form == Form::kEqual && peers.empty()) {
       add(0, count() * (last - first), type());
-    } else if (use_.form == Form::kPacked) {
-      add_rest<int>();
-    } else if (use_.form == Form::kExternal) {
-      add_rest<MPI_Aint>();
+    } else if (use_.form == Form::kPacked || use_.form == Form::kExternal) {
+      add_rest();
     } else if (use_.form == Form::kListed) {
-      if (counts() != nullptr) add(0, std::accumulate(counts() + first, counts() + last, Argument{0}), type());
+      Argument total = 0;
+      for (int block = first; block < last && arguments_[use_.count] != 0; ++block) total += item(use_.count, block);
+      add(0, total, type());
     } else {
       for (int block = first; block < last; ++block) {
         if (peers.empty() || peers[block] != collective::Neighbors::kNobody) add_block(block);
       }
     }
-    return std::move(blocks_);
+    return blocks_;
   }
 
  private:
@@ -64,10 +65,12 @@ class Reader {
   const T* list(int place) const {
     return reinterpret_cast<const T*>(arguments_[place]);
   }
-  const int* counts() const { return list<int>(use_.count); }
+  Argument item(int place, int index) const {
+    return signature_[place] == Role::kInts ? list<int>(place)[index] : list<MPI_Aint>(place)[index];
+  }
   Argument count() const { return use_.count == BufferUse::kNone ? 1 : arguments_[use_.count]; }
   MPI_Datatype type() const {
-    return use_.type == BufferUse::kNone ? MPI_BYTE : reinterpret_cast<MPI_Datatype>(arguments_[use_.type]);
+    return use_.type == BufferUse::kNone ? MPI_BYTE : handle_from<MPI_Datatype>(arguments_[use_.type]);
   }
 
   MPI_Count extent() const {
@@ -84,44 +87,43 @@ class Reader {
 
   void add_block(int block) {
     if (use_.form == Form::kEqual) return count() > 0 ? add(block * count() * extent(), count(), type()) : void();
-    if (counts() == nullptr || arguments_[use_.places] == 0 || arguments_[use_.type] == 0) return;
-    const int count = counts()[block];
+    if (arguments_[use_.count] == 0 || arguments_[use_.places] == 0 || arguments_[use_.type] == 0) return;
+    const Argument count = item(use_.count, block);
     if (count <= 0) return;
-    if (use_.form == Form::kVaried) return add(list<int>(use_.places)[block] * extent(), count, type());
-    add(use_.form == Form::kWide ? list<MPI_Aint>(use_.places)[block] : list<int>(use_.places)[block], count,
-        list<MPI_Datatype>(use_.type)[block]);
+    if (use_.form == Form::kVaried) return add(item(use_.places, block) * extent(), count, type());
+    add(item(use_.places, block), count, list<MPI_Datatype>(use_.type)[block]);
   }
 
-  template <typename Position>
   void add_rest() {
-    const auto* position = list<Position>(use_.places);
-    if (position != nullptr && *position >= 0) add(*position, count() - *position, MPI_BYTE);
+    const Argument position = arguments_[use_.places] != 0 ? item(use_.places, 0) : -1;
+    if (position >= 0) add(position, count() - position, MPI_BYTE);
   }
 
   const BufferUse& use_;
+  Signature signature_;
   std::span<const Argument> arguments_;
   BlockList blocks_;
 };
 
 }  // namespace
 
-BlockList blocks_of(const BufferUse& use, std::span<const Argument> arguments, MPI_Comm comm) {
+BlockList blocks_of(const BufferUse& use, Signature signature, std::span<const Argument> arguments, MPI_Comm comm) {
   const auto is_in_place = [&](int place) { return reinterpret_cast<void*>(arguments[place]) == MPI_IN_PLACE; };
   if (is_in_place(use.data)) return {};
-  Reader reader(use, arguments);
-  if (use.blocks == Blocks::kOne && use.ranks == Ranks::kAll) return std::move(reader).read(0, 1);
-  if (comm == nullptr || comm == MPI_COMM_NULL) return {};
+  Reader reader(use, signature, arguments);
+  if (use.blocks == Blocks::kOne && use.ranks == Ranks::kAll) return reader.read(0, 1);
+  if (is_null(comm, MPI_COMM_NULL)) return {};
   const Group group(comm);
   if (use.ranks != Ranks::kAll && !group.is_among(use.ranks, arguments[use.root])) return {};
-  if (use.blocks == Blocks::kOne) return std::move(reader).read(0, 1);
-  if (use.blocks == Blocks::kShare && !is_in_place(0)) return std::move(reader).read(group.rank, group.rank + 1);
+  if (use.blocks == Blocks::kOne) return reader.read(0, 1);
+  if (use.blocks == Blocks::kShare && !is_in_place(0)) return reader.read(group.rank, group.rank + 1);
   if (use.blocks < Blocks::kSources) {
-    return std::move(reader).read(0, use.blocks == Blocks::kPeers ? group.peers : group.size);
+    return reader.read(0, use.blocks == Blocks::kPeers ? group.peers : group.size);
   }
   const auto neighbors = group.is_inter != 0 ? nullptr : neighbors_in(comm);
   if (!neighbors) return {};
   const std::vector<int>& peers = use.blocks == Blocks::kSources ? neighbors->sources : neighbors->destinations;
-  return std::move(reader).read(0, static_cast<int>(peers.size()), peers);
+  return reader.read(0, static_cast<int>(peers.size()), peers);
 }
 
 }  // namespace fairlead::host

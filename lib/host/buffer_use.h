@@ -3,7 +3,6 @@
 #include <boost/container/small_vector.hpp>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "host/api.h"
 
@@ -22,9 +21,8 @@ struct BufferUse {
     kListed,    ///< Blocks of the listed counts, end to end.
     kVaried,    ///< A `v` form.
     kTyped,     ///< A `w` form.
-    kWide,      ///< A `w` form whose displacements are MPI_Aint.
-    kPacked,    ///< Has `count` bytes, of which those from the int at `places` on are used.
-    kExternal,  ///< The same with MPI_Aint.
+    kPacked,    ///< Has `count` bytes, of which those from the number at `places` on are used.
+    kExternal,  ///< The same, in a form whose size may differ.
   };
   enum class Blocks : std::uint8_t {
     kOne,
@@ -66,8 +64,5 @@ struct Block {
   MPI_Datatype type;
 };
 using BlockList = boost::container::small_vector<Block, 4>;
-
-/// What the host would touch of that buffer. It leaves out what is empty, and what the host will refuse unread.
-BlockList blocks_of(const BufferUse& use, std::span<const Argument> arguments, MPI_Comm comm);
 
 }  // namespace fairlead::host

@@ -21,6 +21,10 @@ constexpr BufferUse writes(int data, int count = kNone, int type = kNone) {
 inline constexpr BufferUse kSend[] = {reads(0, 1, 2)};
 inline constexpr BufferUse kReceive[] = {writes(0, 1, 2)};
 
+inline constexpr BufferUse kSendAndReceive[] = {reads(0, 1, 2), writes(5, 6, 7)};
+inline constexpr BufferUse kPartitionedSend[] = {reads(0, 2, 3)};
+inline constexpr BufferUse kPartitionedReceive[] = {writes(0, 2, 3)};
+
 inline constexpr BufferUse kRead[] = {writes(1, 2, 3)};
 inline constexpr BufferUse kReadAt[] = {writes(2, 3, 4)};
 inline constexpr BufferUse kWrite[] = {reads(1, 2, 3)};
@@ -59,8 +63,8 @@ inline constexpr BufferUse kNeighborAlltoall[] = {reads(0, 1, 2).for_each(kDesti
                                                   writes(3, 4, 5).for_each(kSources)};
 inline constexpr BufferUse kNeighborAlltoallv[] = {reads(0, 1, 3).as(kVaried, 2).for_each(kDestinations),
                                                    writes(4, 5, 7).as(kVaried, 6).for_each(kSources)};
-inline constexpr BufferUse kNeighborAlltoallw[] = {reads(0, 1, 3).as(kWide, 2).for_each(kDestinations),
-                                                   writes(4, 5, 7).as(kWide, 6).for_each(kSources)};
+inline constexpr BufferUse kNeighborAlltoallw[] = {reads(0, 1, 3).as(kTyped, 2).for_each(kDestinations),
+                                                   writes(4, 5, 7).as(kTyped, 6).for_each(kSources)};
 
 inline constexpr BufferUse kGetAccumulate[] = {reads(0, 1, 2), writes(3, 4, 5)};
 inline constexpr BufferUse kFetchAndOp[] = {reads(0, kNone, 2), writes(1, kNone, 2)};

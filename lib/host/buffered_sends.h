@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <list>
 #include <memory>
 
 #include "base/pool.h"
@@ -16,7 +18,11 @@ class BufferedSends final : Continuation {
 
   void set_capacity(std::size_t bytes) { capacity_ = bytes; }
   std::size_t room() const { return capacity_ - used_; }
-  bool is_empty() const { return under_way_ == 0; }
+  bool is_empty() const { return under_way_.empty(); }
+
+  /// Sends are numbered, so that a flush can leave out those that come after it.
+  std::uint64_t next_number() const { return next_number_; }
+  bool has_sent_all_before(std::uint64_t number) const { return is_empty() || *under_way_.begin() >= number; }
 
   /// There is room for it.
   void send(int peer, const Envelope& envelope, std::unique_ptr<std::byte[]> payload, std::size_t bytes) {
@@ -25,7 +31,7 @@ class BufferedSends final : Continuation {
     copy.envelope = envelope;
     copy.buffer = Buffer::of(copy.payload.get(), bytes);
     used_ += bytes;
-    ++under_way_;
+    copy.place = under_way_.insert(under_way_.end(), next_number_++);
     engine_.start(copy, peer);
     if (copy.done) return resume(copy);
     copy.continuation = this;
@@ -34,12 +40,13 @@ class BufferedSends final : Continuation {
  private:
   struct Copy : Send {
     std::unique_ptr<std::byte[]> payload;
+    std::list<std::uint64_t>::iterator place;
   };
 
   void resume(Operation& finished) override {
     auto& copy = static_cast<Copy&>(finished);
     used_ -= copy.buffer.bytes;
-    --under_way_;
+    under_way_.erase(copy.place);
     copy.payload.reset();
     copies_.give_back(copy);
   }
@@ -48,7 +55,8 @@ class BufferedSends final : Continuation {
   Pool<Copy> copies_;
   std::size_t capacity_ = 0;
   std::size_t used_ = 0;
-  std::size_t under_way_ = 0;
+  std::uint64_t next_number_ = 0;
+  std::list<std::uint64_t> under_way_;
 };
 
 }  // namespace fairlead::host

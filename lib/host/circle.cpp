@@ -42,19 +42,19 @@ Circle::Circle(MPI_Comm comm) : comm_(comm) {
 }
 
 Circle::Circle(Circle&& other) noexcept
-    : comm_(std::exchange(other.comm_, nullptr)), rank_(other.rank_), size_(other.size_) {}
+    : comm_(std::exchange(other.comm_, {})), rank_(other.rank_), size_(other.size_) {}
 
 Circle::~Circle() {
-  if (comm_ != nullptr) api.Comm_free(&comm_);
+  if (comm_ != MPI_Comm{}) api.Comm_free(&comm_);
 }
 
 // Ranks without the library may be making calls of their own that match these. So the first carries no data, and the
 // last proves that every rank runs this version.
 Circle Circle::call_roll(Seconds patience) {
   const Clock::time_point start = Clock::now();
-  MPI_Request request = nullptr;
+  MPI_Request request{};
   await(api.Ibarrier(MPI_COMM_WORLD, &request), request, start, patience);
-  MPI_Comm comm = nullptr;
+  MPI_Comm comm{};
   await(api.Comm_idup(MPI_COMM_WORLD, &comm, &request), request, start, patience);
   Circle circle(comm);
 
@@ -68,13 +68,13 @@ Circle Circle::call_roll(Seconds patience) {
 }
 
 Circle Circle::on_this_node() const {
-  MPI_Comm node = nullptr;
+  MPI_Comm node{};
   check(api.Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node), "find the ranks of this node");
   return Circle(node);
 }
 
 Circle Circle::alone() {
-  MPI_Comm self = nullptr;
+  MPI_Comm self{};
   check(api.Comm_split(MPI_COMM_SELF, 0, 0, &self), "make a communicator");
   return Circle(self);
 }

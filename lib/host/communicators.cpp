@@ -15,6 +15,9 @@ Communicators::Communicators(int rank, int ranks)
   api.Comm_group(MPI_COMM_WORLD, &world_group_);
   add(MPI_COMM_WORLD, {collective::Members::world(ranks), rank, true}, kWorldId);
   add(MPI_COMM_SELF, {collective::Members::of({rank}), 0, true}, kSelfId);
+  MPI_Comm parent{};
+  api.Comm_get_parent(&parent);
+  if (parent != MPI_COMM_NULL) add_foreign(parent);
 }
 
 Communicators::~Communicators() {
@@ -22,14 +25,19 @@ Communicators::~Communicators() {
   for (MPI_Errhandler handler : kept_handlers_) api.Errhandler_free(&handler);
 }
 
-void Communicators::add(void* handle, const Membership& membership, std::uint64_t id) {
+void Communicators::add(AnyHandle handle, const Membership& membership, std::uint64_t id) {
   const CommunicatorRef added = new Communicator(membership, id);
-  if (membership.owned) added->errors.comm = static_cast<MPI_Comm>(handle);
+  if (membership.owned) added->errors.comm = handle_from<MPI_Comm>(handle.key());
   map_.set(key_of(handle), added);
 }
 
+void Communicators::add_foreign(MPI_Comm comm) {
+  forget(comm);
+  foreign_.insert(comm);
+}
+
 MPI_Errhandler Communicators::keep_error_handler(MPI_Comm comm) {
-  MPI_Errhandler handler = nullptr;
+  MPI_Errhandler handler{};
   api.Comm_get_errhandler(comm, &handler);
   if (MPI_Errhandler spare = handler; !kept_handlers_.insert(handler).second) api.Errhandler_free(&spare);
   return handler;
@@ -52,13 +60,13 @@ std::optional<Membership> Communicators::membership_among(std::vector<std::int32
   return Membership{collective::Members::of(std::move(world_ranks)), index, owned};
 }
 
-std::optional<Membership> Communicators::membership_of(MPI_Group group) const {
+std::optional<Membership> Communicators::membership_in(MPI_Group group) const {
   return membership_among(world_ranks_of(group), true);
 }
 
 std::optional<Membership> Communicators::membership_of(MPI_Comm comm) const {
   const auto ranks_from = [&](auto get_group) {
-    MPI_Group group = nullptr;
+    MPI_Group group{};
     get_group(comm, &group);
     std::vector<std::int32_t> ranks = world_ranks_of(group);
     api.Group_free(&group);

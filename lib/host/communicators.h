@@ -57,7 +57,7 @@ class Communicators {
   Communicators& operator=(const Communicators&) = delete;
   ~Communicators();
 
-  Communicator* known(const void* handle) const { return map_.find(key_of(handle)).get(); }
+  Communicator* known(AnyHandle handle) const { return map_.find(key_of(handle)).get(); }
   Communicator* owned(MPI_Comm comm) const {
     Communicator* found = known(comm);
     if (found != nullptr && found->owned) return found;
@@ -68,10 +68,18 @@ class Communicators {
   /// Never the same twice in a job, whichever rank asks.
   std::uint64_t fresh_id() { return next_id_++; }
 
-  void add(void* handle, const Membership& membership, std::uint64_t id);
-  void forget(const void* handle) { map_.erase(key_of(handle)); }
+  void add(AnyHandle handle, const Membership& membership, std::uint64_t id);
+  /// For a communicator of the world model with members outside this MPI_COMM_WORLD, whose children may have none.
+  void add_foreign(MPI_Comm comm);
+  /// Not those that come from a session, which may outlive Fairlead, nor the host's own.
+  bool may_adopt_children_of(MPI_Comm comm) const { return known(comm) != nullptr || foreign_.contains(comm); }
+
+  void forget(AnyHandle handle) {
+    map_.erase(key_of(handle));
+    foreign_.erase(handle);
+  }
   /// Another thread may have been given the freed handle already, so `freed` says which is meant.
-  void forget(const void* handle, const Communicator& freed) {
+  void forget(AnyHandle handle, const Communicator& freed) {
     if (known(handle) == &freed) forget(handle);
   }
 
@@ -80,17 +88,17 @@ class Communicators {
 
   /// Nothing if a member is outside this MPI_COMM_WORLD. They ask only the host, and need no lock.
   std::optional<Membership> membership_of(MPI_Comm comm) const;
-  std::optional<Membership> membership_of(MPI_Group group) const;
+  std::optional<Membership> membership_in(MPI_Group group) const;
 
  private:
-  static std::uintptr_t key_of(const void* handle) { return reinterpret_cast<std::uintptr_t>(handle); }
   std::vector<std::int32_t> world_ranks_of(MPI_Group group) const;
   std::optional<Membership> membership_among(std::vector<std::int32_t> world_ranks, bool owned) const;
 
   HandleMap<CommunicatorRef> map_;
+  std::set<AnyHandle> foreign_;
   int rank_;
   std::uint64_t next_id_;
-  MPI_Group world_group_ = nullptr;
+  MPI_Group world_group_{};
   std::set<MPI_Errhandler> kept_handlers_;
 };
 

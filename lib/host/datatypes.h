@@ -5,11 +5,10 @@
 #include "base/handle_map.h"
 #include "datatype/layout.h"
 #include "host/api.h"
+#include "host/recipe.h"
 #include "host/spare_vectors.h"
 
 namespace fairlead::host {
-
-int combiner_of(MPI_Datatype type);
 
 /// The layouts of the datatypes in use. Each is decoded when it is first used, and dropped when it is freed.
 class Datatypes {
@@ -19,11 +18,11 @@ class Datatypes {
 
   /// Fails on `comm` unless the datatype is committed.
   const Layout& layout_of(MPI_Datatype type, MPI_Comm comm) {
-    const LayoutRef& layout = layouts_.find(reinterpret_cast<std::uintptr_t>(type));
+    const LayoutRef& layout = layouts_.find(key_of(type));
     return layout ? *layout : learn(type, comm);
   }
 
-  void forget(MPI_Datatype type) { layouts_.erase(reinterpret_cast<std::uintptr_t>(type)); }
+  void forget(MPI_Datatype type) { layouts_.erase(key_of(type)); }
 
   void note_commit(MPI_Datatype type);
   /// Whether the type, which the program frees, stays as a spare. If not, the host is to free it.

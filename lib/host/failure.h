@@ -9,8 +9,8 @@ namespace fairlead::host {
 
 /// Whose error handler hears of a failure.
 struct ErrorTarget {
-  MPI_Comm comm = nullptr;
-  MPI_Errhandler last_handler = nullptr;  ///< Set once the program has freed `comm`.
+  MPI_Comm comm{};
+  MPI_Errhandler last_handler{};  ///< Set once the program has freed `comm`.
 };
 
 /// An MPI error. It is thrown up to the exported function, where no lock is held and the user's handler may run.
@@ -20,8 +20,8 @@ struct Failure {
   std::string cause;
   bool in_status = false;  ///< The call returns MPI_ERR_IN_STATUS.
   // If one is set, its handler hears instead.
-  MPI_File file = nullptr;
-  MPI_Win window = nullptr;
+  MPI_File file{};
+  MPI_Win window{};
 };
 
 template <typename... Parts>
@@ -29,8 +29,8 @@ template <typename... Parts>
   throw Failure{{comm}, error_class, concat(cause...)};
 }
 
-/// For an argument that the call writes through. With no `comm`, the error is MPI_COMM_WORLD's.
-inline void require(const void* pointer, const char* name, MPI_Comm comm = nullptr, int error_class = MPI_ERR_ARG) {
+/// For an argument that the call writes through. With no `comm`, the error is no communicator's.
+inline void require(const void* pointer, const char* name, MPI_Comm comm = {}, int error_class = MPI_ERR_ARG) {
   if (pointer == nullptr) fail(comm, error_class, "the argument `", name, "` is a null pointer");
 }
 

@@ -6,8 +6,8 @@
 namespace fairlead::host {
 namespace {
 
-fairlead_ticket* ticket_of(MPI_Request request) { return reinterpret_cast<fairlead_ticket*>(request); }
-MPI_Request request_of(fairlead_ticket* ticket) { return reinterpret_cast<MPI_Request>(ticket); }
+fairlead_ticket* ticket_of(MPI_Request request) { return reinterpret_cast<fairlead_ticket*>(key_of(request)); }
+MPI_Request request_of(fairlead_ticket* ticket) { return handle_from<MPI_Request>(key_of(ticket)); }
 
 /// Returns the setting before. Fairlead's waits yield for themselves, and a second yield in the host costs a whole
 /// turn.
@@ -29,13 +29,13 @@ void HostPipe::call(Function function, Arguments... arguments) {
 }
 
 fairlead_ticket* HostPipe::send(int peer, int tag, const void* data, std::size_t bytes, bool synchronous) {
-  MPI_Request request = nullptr;
+  MPI_Request request{};
   call(synchronous ? api.Issend : api.Isend, data, static_cast<int>(bytes), byte_, peer, tag, comm_, &request);
   return ticket_of(request);
 }
 
 fairlead_ticket* HostPipe::receive(int peer, int tag, void* data, std::size_t capacity) {
-  MPI_Request request = nullptr;
+  MPI_Request request{};
   const int source = peer == FAIRLEAD_ANY_PEER ? MPI_ANY_SOURCE : peer;
   call(api.Irecv, data, static_cast<int>(capacity), byte_, source, tag, comm_, &request);
   return ticket_of(request);
@@ -48,7 +48,7 @@ bool HostPipe::test(fairlead_ticket* ticket, std::int32_t* peer, std::size_t* by
   call(api.Test, &request, &done, &status);
   if (done == 0) return false;
   if (peer != nullptr) *peer = status.MPI_SOURCE;
-  if (bytes != nullptr) *bytes = status._ucount;
+  if (bytes != nullptr) *bytes = bytes_in(status);
   return true;
 }
 

@@ -8,7 +8,7 @@
 #include "engine/measure.h"
 #include "host/job_profile.h"
 #include "host/launcher.h"
-#include "host/progress_hook.h"
+#include "host/progress.h"
 #include "host/relay.h"
 
 namespace fairlead::host {
@@ -83,6 +83,11 @@ void Job::start_runtime(const Circle& node, Costs costs) {
   if (world.size() > Communicators::kMaxRanks) {
     world.stop_on(concat("the job has ", world.size(), " ranks; the limit is ", Communicators::kMaxRanks));
   }
+  if (world.any(!can_move_in_host())) {
+    return world.warn_once(
+        {"the host runs without MPI_THREAD_MULTIPLE on some ranks, so Fairlead could not move while it "
+         "blocks; passing every call on to the host. If FAIRLEAD_DISABLE is set, set it on rank 0 too"});
+  }
   const collective::Forced forced = forced_algorithms(agreed_);
   const PluginSet& plugins = plugins_.emplace(agreed_, node, machine_.ranks_on_node_of(world.rank()));
   if (!plugins.is_usable()) return;
@@ -113,7 +118,7 @@ void Job::start_runtime(const Circle& node, Costs costs) {
   runtime_->collectives.configure(model, forced);
   runtime = runtime_.get();
   if (knows_gpus && !host_takes_device_memory()) keep_device_memory_from_host();
-  install_progress_hook();
+  start_moving_in_host();
 }
 
 void Job::find_costs(const Circle& node) {
@@ -139,7 +144,7 @@ void Job::drain() {
     runtime_->progress(true);
     const Engine::Balance mine = runtime_->engine.balance();
     Engine::Balance total;
-    MPI_Request request = nullptr;
+    MPI_Request request{};
     constexpr int kCounts = sizeof total / sizeof total.sent;
     check(api.Iallreduce(&mine, &total, kCounts, MPI_UINT64_T, MPI_SUM, agreed_.world.comm(), &request), "end the job");
     check(runtime_->wait_for_host(&request, MPI_STATUS_IGNORE), "end the job");
@@ -153,7 +158,7 @@ void Job::end() {
   if (runtime_) drain();
   const RankRecord record = observers_ ? observers_->final_record() : RankRecord();
   if (runtime_) {
-    remove_progress_hook();
+    stop_moving_in_host();
     runtime = nullptr;
     // A rank that is still polling would take the closing of a rail for its failure.
     agreed_.world.barrier();

@@ -20,6 +20,16 @@ Settings local_settings(const RawSettings& raw) {
 
 }  // namespace
 
+bool is_disabled_here() {
+  try {
+    const Installation installation = Installation::find();
+    const RawSettings raw = RawSettings::read(installation);
+    return raw.parse(Loader(raw.parse_local().plugin_path, installation).names(FAIRLEAD_PLUGIN_TRANSPORT)).disable;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 JobSettings JobSettings::agree() {
   const Installation installation = Installation::find();
   RawSettings raw = RawSettings::read(installation);

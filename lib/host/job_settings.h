@@ -18,4 +18,7 @@ struct JobSettings {
   Loader loader;
 };
 
+/// Whether this rank's own settings say FAIRLEAD_DISABLE=1. It needs no MPI, and leaves bad settings to `agree`.
+bool is_disabled_here();
+
 }  // namespace fairlead::host

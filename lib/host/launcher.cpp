@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -16,6 +17,9 @@ namespace {
 
 constexpr int kSecondsBeforeEachSignal = 3;
 constexpr int kMostDescriptors = 1 << 16;
+/// Those of Open MPI 4, Open MPI 5 and MPICH.
+constexpr std::array<std::string_view, 7> kLaunchers = {"orterun", "orted",           "prte",         "prterun",
+                                                        "prted",   "hydra_pmi_proxy", "mpiexec.hydra"};
 
 pid_t parent_of(pid_t process) {
   std::ifstream status(concat("/proc/", process, "/status"));
@@ -26,12 +30,15 @@ pid_t parent_of(pid_t process) {
   return parent;
 }
 
-/// The nearest ancestor that is Open MPI's `mpirun` or its daemon, or 0.
+std::filesystem::path program_of(pid_t process) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(concat("/proc/", process, "/exe"), ignored);
+}
+
+/// The nearest ancestor that is `mpirun` or its daemon, or 0.
 pid_t find_launcher() {
   for (pid_t process = getppid(); process > 1; process = parent_of(process)) {
-    std::error_code ignored;
-    const auto program = std::filesystem::read_symlink(concat("/proc/", process, "/exe"), ignored).filename();
-    if (program == "orterun" || program == "orted") return process;
+    if (std::ranges::count(kLaunchers, program_of(process).filename().native()) != 0) return process;
   }
   return 0;
 }
@@ -51,6 +58,8 @@ pid_t find_launcher() {
 }
 
 }  // namespace
+
+std::filesystem::path launcher_program() { return program_of(find_launcher()); }
 
 void end_launcher_soon() {
   const pid_t launcher = find_launcher();

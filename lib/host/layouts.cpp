@@ -1,7 +1,6 @@
 #include "host/layouts.h"
 
 #include <algorithm>
-#include <boost/container/small_vector.hpp>
 #include <forward_list>
 #include <optional>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "datatype/array_layouts.h"
 #include "datatype/checked.h"
 #include "datatype/list_builder.h"
+#include "host/recipe.h"
 
 namespace fairlead::host {
 namespace {
@@ -35,20 +35,6 @@ std::ptrdiff_t extent_of(MPI_Datatype type) {
   require(api.Type_get_extent_x(type, &lower_bound, &extent), "MPI_Type_get_extent_x");
   return extent;
 }
-
-struct TypeEnvelope {
-  int integers = 0;
-  int addresses = 0;
-  int types = 0;
-  int combiner = MPI_COMBINER_NAMED;
-
-  int read(MPI_Datatype type) { return api.Type_get_envelope(type, &integers, &addresses, &types, &combiner); }
-
-  bool is_predefined() const {
-    return combiner == MPI_COMBINER_NAMED || combiner == MPI_COMBINER_F90_REAL ||
-           combiner == MPI_COMBINER_F90_COMPLEX || combiner == MPI_COMBINER_F90_INTEGER;
-  }
-};
 
 TypeEnvelope envelope_of(MPI_Datatype type) {
   TypeEnvelope envelope;
@@ -84,18 +70,12 @@ Layout predefined_layout(MPI_Datatype type) {
 }
 
 /// A derived type that is being decoded: it is given the layouts of its parts one by one. It owns their handles.
-class Derived {
+class Derived : TypeContents {
  public:
   Derived(MPI_Datatype type, const TypeEnvelope& envelope)
-      : combiner_(modern_combiner(envelope.combiner)),
-        extent_(extent_of(type)),
-        integers_(envelope.integers, boost::container::default_init),
-        addresses_(envelope.addresses, boost::container::default_init),
-        parts_(envelope.types, boost::container::default_init) {
-    if (combiner_ == MPI_COMBINER_STRUCT) fields_.emplace(parts_.size());
-    require(api.Type_get_contents(type, envelope.integers, envelope.addresses, envelope.types, integers_.data(),
-                                  addresses_.data(), parts_.data()),
-            "MPI_Type_get_contents");
+      : combiner_(modern_combiner(envelope.combiner)), extent_(extent_of(type)) {
+    if (combiner_ == MPI_COMBINER_STRUCT) fields_.emplace(envelope.types);
+    require(read(type, envelope), "MPI_Type_get_contents");
   }
 
   ~Derived() {
@@ -109,13 +89,13 @@ class Derived {
   Derived(const Derived&) = delete;
   Derived& operator=(const Derived&) = delete;
 
-  bool is_complete() const { return next_ == parts_.size(); }
-  MPI_Datatype next_part() const { return parts_[next_]; }
-  void free_next_part() { api.Type_free(&parts_[next_]); }
+  bool is_complete() const { return next_ == parts.size(); }
+  MPI_Datatype next_part() const { return parts[next_]; }
+  void free_next_part() { api.Type_free(&parts[next_]); }
 
   void accept(const Layout& part) {
     if (fields_) {
-      fields_->add(addresses_[next_], count(1 + next_), part);
+      fields_->add(addresses[next_], count(1 + next_), part);
     } else {
       layout_ = built_from(part);
     }
@@ -125,11 +105,11 @@ class Derived {
   Layout finish() { return fields_ ? std::move(*fields_).finish().resized(extent_) : layout_.resized(extent_); }
 
  private:
-  std::size_t count(std::size_t index) const { return to_size(integers_[index]); }
+  std::size_t count(std::size_t index) const { return to_size(integers[index]); }
 
   Layout built_from(const Layout& part) const {
-    const auto in_bytes = [&](std::size_t index) { return checked::product(integers_[index], part.extent()); };
-    const auto address = [&](std::size_t block) { return addresses_[block]; };
+    const auto in_bytes = [&](std::size_t index) { return checked::product(integers[index], part.extent()); };
+    const auto address = [&](std::size_t block) { return addresses[block]; };
     const auto own_length = [&](std::size_t block) { return count(1 + block); };
     const auto same_length = [&](std::size_t) { return count(1); };
     switch (combiner_) {
@@ -141,7 +121,7 @@ class Derived {
       case MPI_COMBINER_VECTOR:
         return Layout::vector(count(0), count(1), count(0) > 1 ? in_bytes(2) : 0, part);
       case MPI_COMBINER_HVECTOR:
-        return Layout::vector(count(0), count(1), addresses_[0], part);
+        return Layout::vector(count(0), count(1), addresses[0], part);
       case MPI_COMBINER_INDEXED:
         return indexed(part, own_length, [&](std::size_t block) { return in_bytes(1 + count(0) + block); });
       case MPI_COMBINER_HINDEXED:
@@ -170,7 +150,7 @@ class Derived {
   Layout subarray(Layout layout) const {
     const std::size_t dimensions = count(0);
     if (dimensions == 0) return {};
-    const bool c_order = integers_[1 + 3 * dimensions] == MPI_ORDER_C;
+    const bool c_order = integers[1 + 3 * dimensions] == MPI_ORDER_C;
     for (std::size_t step = 0; step < dimensions; ++step) {
       const std::size_t at = 1 + (c_order ? dimensions - 1 - step : step);
       layout = subarray_dimension(count(at), count(at + 2 * dimensions), count(at + dimensions), layout);
@@ -182,15 +162,15 @@ class Derived {
   Layout darray(Layout layout) const {
     const std::size_t dimensions = count(2);
     if (dimensions == 0) return {};
-    const bool c_order = integers_[3 + 4 * dimensions] == MPI_ORDER_C;
+    const bool c_order = integers[3 + 4 * dimensions] == MPI_ORDER_C;
     const auto grid = [&](std::size_t dimension) {
       return std::max<std::size_t>(1, count(3 + 3 * dimensions + dimension));
     };
     for (std::size_t step = 0; step < dimensions; ++step) {
       const std::size_t dimension = c_order ? dimensions - 1 - step : step;
       const std::size_t size = count(3 + dimension);
-      const int distribution = integers_[3 + dimensions + dimension];
-      const int argument = integers_[3 + 2 * dimensions + dimension];
+      const Count distribution = integers[3 + dimensions + dimension];
+      const Count argument = integers[3 + 2 * dimensions + dimension];
       // An undistributed dimension should have one process. Given more, Open MPI splits it in C order only.
       const std::size_t owners = distribution == MPI_DISTRIBUTE_NONE && !c_order ? 1 : grid(dimension);
       std::size_t rank = count(1);  // The grid is row-major in either order.
@@ -201,16 +181,13 @@ class Derived {
     return layout;
   }
 
-  static std::size_t block_length(int distribution, int argument, std::size_t size, std::size_t owners) {
+  static std::size_t block_length(Count distribution, Count argument, std::size_t size, std::size_t owners) {
     if (distribution != MPI_DISTRIBUTE_NONE && argument != MPI_DISTRIBUTE_DFLT_DARG) return to_size(argument);
     return distribution == MPI_DISTRIBUTE_CYCLIC ? 1 : std::max<std::size_t>(1, (size + owners - 1) / owners);
   }
 
   int combiner_;
   std::ptrdiff_t extent_;
-  boost::container::small_vector<int, 160> integers_;
-  boost::container::small_vector<MPI_Aint, 16> addresses_;
-  boost::container::small_vector<MPI_Datatype, 16> parts_;
   std::size_t next_ = 0;
   std::optional<ListBuilder> fields_;
   Layout layout_;

@@ -16,7 +16,6 @@ host_sources = files(
   'neighbors.cpp',
   'observers.cpp',
   'plugin_set.cpp',
-  'progress_hook.cpp',
   'relay.cpp',
   'relayed_call.cpp',
   'requests.cpp',
@@ -27,12 +26,16 @@ host_sources = files(
   'shadowed_calls.cpp',
   'termination.cpp',
 )
+host_sources_of_abi = {
+  'openmpi': files('openmpi/abi.cpp', 'openmpi/progress.cpp', 'openmpi/request_handles.cpp'),
+  'mpich': files('mpich/deputy.cpp', 'mpich/progress.cpp', 'mpich/recipe.cpp'),
+}
 
 # By ABI. Only the host's headers are used: the library links no MPI.
 host_deps = {}
 foreach abi, mpi : mpi_of_abi
   uses = [core_dep, mpi['headers']]
-  archive = static_library('fairlead-host-' + abi, host_sources, dependencies: uses, pic: true)
+  archive = static_library('fairlead-host-' + abi, host_sources, host_sources_of_abi[abi], dependencies: uses, pic: true)
   host_deps += {abi: declare_dependency(link_with: archive, dependencies: uses)}
 endforeach
 host_dep = host_deps[default_abi]

@@ -8,16 +8,17 @@
 #include "host/buffer_uses.h"
 #include "host/relayed_call.h"
 #include "host/runtime.h"
+#include "host/symbol_name.h"
 
 namespace fairlead::host {
 namespace {
 
 // NOLINTBEGIN(google-readability-casting): each is an integer or a pointer, and only this cast takes both.
-template <SymbolName kName, auto kInHost, Treatment kTreatment, const auto& kUses, typename... Parameters>
+template <SymbolName kName, auto kInHost, Treatment kTreatment, const auto& kUses, Owner kOwner, typename... Parameters>
 int relayed(Parameters... given) {
-  static_assert(describes(kUses, kSignature<Parameters...>));
+  static_assert(describes(kUses, kSignature<Parameters...>) && fits(kOwner, kSignature<Parameters...>));
   std::array<Argument, sizeof...(Parameters)> arguments{(Argument)given...};
-  RelayedCall call(kTreatment, kSignature<Parameters...>, arguments);
+  RelayedCall call(kTreatment, kSignature<Parameters...>, kOwner, arguments);
   try {
     call.substitute(kUses);
   } catch (const Failure& failure) {
@@ -69,6 +70,35 @@ void follow_requests() {
   };
 }
 
+template <typename... Parameters>
+constexpr int last_place(int (*Api::*)(Parameters...)) {
+  return sizeof...(Parameters) - 1;
+}
+
+// A template, so that it can ask which functions have large-count forms.
+template <typename Table>
+void treat_buffers(Table& table) {
+  using uses::kNone;
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define TREAT_ONE(name, treatment, list, ...) \
+  table.name = relayed<"MPI_" #name, &Table::name, Treatment::treatment, uses::list, Owner{__VA_ARGS__}>;
+#define TREAT(name, ...)                        \
+  TREAT_ONE(name, __VA_ARGS__)                  \
+  if constexpr (requires { table.name##_c; }) { \
+    TREAT_ONE(name##_c, __VA_ARGS__)            \
+  }
+#define STAGED(name, list, comm) TREAT(name, kStaged, list, comm)
+#define FILE_IO(name, list) STAGED(name, list, kNone)
+#define PERSISTENT(name, list, comm) TREAT(name, kPersistent, list, comm)
+#define FAMILY(name, nonblocking, list)      \
+  STAGED(name, list, last_place(&Api::name)) \
+  STAGED(nonblocking, list, last_place(&Api::name)) PERSISTENT(name##_init, list, last_place(&Api::name))
+#define SPLIT(name, list) TREAT(name##_begin, kSplit, list, kNone) table.name##_end = end_split<&Api::name##_end>;
+#define REFUSED(name, list, comm, window) TREAT(name, kRefused, list, comm, window)
+// NOLINTEND(bugprone-macro-parentheses)
+#include "host/buffers.def"
+}
+
 }  // namespace
 
 bool host_takes_device_memory() {
@@ -77,17 +107,7 @@ bool host_takes_device_memory() {
 }
 
 void keep_device_memory_from_host() {
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define TREAT(prefix, name, treatment, list) \
-  relay.name = relayed<prefix #name, &Api::name, Treatment::treatment, uses::list>;
-// NOLINTEND(bugprone-macro-parentheses)
-#define STAGED(name, list) TREAT("MPI_", name, kStaged, list)
-#define PERSISTENT(name, list) TREAT("MPI_", name, kPersistent, list)
-#define FAMILY(name, nonblocking, list) \
-  STAGED(name, list) STAGED(nonblocking, list) TREAT("MPIX_", name##_init, kPersistent, list)
-#define SPLIT(name, list) TREAT("MPI_", name##_begin, kSplit, list) relay.name##_end = end_split<&Api::name##_end>;
-#define REFUSED(name, list) TREAT("MPI_", name, kRefused, list)
-#include "host/buffers.def"
+  treat_buffers(relay);
   follow_requests();
 }
 

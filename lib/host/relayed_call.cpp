@@ -31,22 +31,17 @@ void cut_to_payload(BlockList& packed, const BlockList& unpacked) {
 
 }  // namespace
 
-template <typename Handle>
-Handle RelayedCall::find(Role role) const {
-  const auto found = std::ranges::find(signature_, role);
-  return found == signature_.end() ? nullptr : reinterpret_cast<Handle>(arguments_[found - signature_.begin()]);
-}
-
 void RelayedCall::substitute(std::span<const BufferUse> uses) {
-  auto* const comm = find<MPI_Comm>(Role::kComm);
+  MPI_Comm comm = at<MPI_Comm>(owner_.comm);
   for (const BufferUse& use : uses) {
-    BlockList blocks = blocks_of(use, arguments_, comm);
+    BlockList blocks = blocks_of(use, signature_, arguments_, comm);
     if (std::ranges::none_of(blocks, is_on_device)) continue;
     if (treatment_ == Treatment::kRefused) {
       fail(comm, MPI_ERR_BUFFER, "argument ", use.data + 1,
            " is in device memory, which the host MPI cannot use in this call. Pass host or managed memory.");
     }
-    if (use.form == BufferUse::Form::kPacked) cut_to_payload(blocks, blocks_of(uses.front(), arguments_, comm));
+    if (use.form == BufferUse::Form::kPacked)
+      cut_to_payload(blocks, blocks_of(uses.front(), signature_, arguments_, comm));
     const Shadow& shadow = *shadows_.emplace_back(std::make_unique<Shadow>(*runtime, blocks, use.access, comm));
     if (treatment_ != Treatment::kPersistent) shadow.fill();
     arguments_[use.data] += shadow.shift();
@@ -55,21 +50,22 @@ void RelayedCall::substitute(std::span<const BufferUse> uses) {
 
 void RelayedCall::conclude(int result) {
   if (shadows_.empty()) return;
-  const MPI_Request* request = find<MPI_Request*>(Role::kRequest);
+  const bool makes_request = signature_.back() == role_of<MPI_Request*>();
+  const MPI_Request* request = makes_request ? handle_from<MPI_Request*>(arguments_.back()) : nullptr;
   if (request == nullptr && treatment_ == Treatment::kStaged) {
     for (const auto& shadow : shadows_) shadow->write_back();  // Even after an error, such as a truncation.
   } else if (result == MPI_SUCCESS && request != nullptr) {
     runtime->shadowed.add(*request, std::move(shadows_), treatment_ == Treatment::kPersistent);
   } else if (result == MPI_SUCCESS) {
-    runtime->shadowed.add(find<MPI_File>(Role::kFile), std::move(shadows_));
+    runtime->shadowed.add(file(), std::move(shadows_));
   }
 }
 
 int RelayedCall::raise(const char* function, Failure failure) const {
-  if (failure.target.comm == MPI_COMM_NULL) failure.target.comm = nullptr;
-  failure.file = find<MPI_File>(Role::kFile);
-  failure.window = find<MPI_Win>(Role::kWindow);
-  if (failure.window == MPI_WIN_NULL) failure.window = nullptr;
+  if (failure.target.comm == MPI_COMM_NULL) failure.target.comm = {};
+  failure.file = file();
+  failure.window = at<MPI_Win>(owner_.window);
+  if (failure.window == MPI_WIN_NULL) failure.window = {};
   return host::raise(function, failure);
 }
 

@@ -16,8 +16,8 @@ enum class Treatment : std::uint8_t { kStaged, kPersistent, kSplit, kRefused };
 /// One call of a function in buffers.def, on its way to the host.
 class RelayedCall {
  public:
-  RelayedCall(Treatment treatment, Signature signature, std::span<Argument> arguments)
-      : treatment_(treatment), signature_(signature), arguments_(arguments) {}
+  RelayedCall(Treatment treatment, Signature signature, Owner owner, std::span<Argument> arguments)
+      : treatment_(treatment), signature_(signature), owner_(owner), arguments_(arguments) {}
 
   /// Puts shadows in place of the arguments that are in device memory. Throws Failure.
   void substitute(std::span<const BufferUse> uses);
@@ -27,12 +27,16 @@ class RelayedCall {
   int raise(const char* function, Failure failure) const;
 
  private:
-  /// The first argument with that role, or null.
+  /// Zero for no place.
   template <typename Handle>
-  Handle find(Role role) const;
+  Handle at(int place) const {
+    return place == BufferUse::kNone ? Handle{} : handle_from<Handle>(arguments_[place]);
+  }
+  MPI_File file() const { return at<MPI_File>(signature_.front() == Role::kFile ? 0 : BufferUse::kNone); }
 
   Treatment treatment_;
   Signature signature_;
+  Owner owner_;
   std::span<Argument> arguments_;
   Shadows shadows_;
 };

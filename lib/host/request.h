@@ -23,6 +23,10 @@ class Task {
   virtual bool test() = 0;
   /// Whether it lost data that did not fit a buffer.
   virtual bool truncated() const { return false; }
+  /// Whether the program may free or cancel its request.
+  virtual bool is_collective() const { return true; }
+  /// The receive that its status describes, if any.
+  virtual const Receive* receive() const { return nullptr; }
 };
 
 /// What one of Fairlead's MPI_Request or MPI_Message handles stands for.
@@ -41,7 +45,7 @@ struct Request {
     return kind == Kind::kSend ? send.done : kind == Kind::kSent || task->test();
   }
 
-  alignas(8) std::array<MPI_Fint, 2> fortran_handle{};  ///< Twice, for the sake of Requests::handle_of.
+  alignas(8) std::array<MPI_Fint, 2> fortran_handle{};  ///< Twice, for the sake of Open MPI's binding.
   Kind kind = Kind::kUnused;
   bool persistent = false;
   bool active = false;

@@ -1,37 +1,25 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/pool.h"
 #include "host/api.h"
 #include "host/request.h"
 
+#ifdef FAIRLEAD_HOST_MPICH
+#include "host/mpich/request_handles.h"
+#else
+#include "host/openmpi/request_handles.h"
+#endif
+
 namespace fairlead::host {
 
-/// Fairlead's requests, and their handles in C and Fortran.
-///
-/// The host's handles are addresses that are multiples of 8. Fairlead's are 4 more than one, and placed so that the
-/// host's Fortran binding, which reads a request's Fortran handle through its C handle, finds it where it looks.
-class Requests {
+/// Fairlead's requests.
+class Requests : public RequestHandles {
  public:
   /// `quiet` is a communicator of Fairlead's own.
   explicit Requests(MPI_Comm quiet);
-
-  static bool is_ours(const void* handle) { return (reinterpret_cast<std::uintptr_t>(handle) & 4) != 0; }
-  static bool is_ours(MPI_Fint handle) { return handle >= kFirstFortranHandle; }
-
-  template <typename Handle = MPI_Request>
-  Handle handle_of(const Request& request) const {
-    return reinterpret_cast<Handle>(reinterpret_cast<std::uintptr_t>(&request) + bias_);
-  }
-  Request& behind(const void* handle) const {
-    return *reinterpret_cast<Request*>(reinterpret_cast<std::uintptr_t>(handle) - bias_);
-  }
-
-  MPI_Fint fortran_handle_of(Request& request);
-  /// Null if there is no such handle.
-  Request* behind_fortran(MPI_Fint handle) const;
 
   Request& take(Request::Kind kind, Communicator& communicator) {
     Request& request = pool_.take();
@@ -57,20 +45,18 @@ class Requests {
     pool_.give_back(request);
   }
 
-  /// Releases a send or receive as soon as it is complete.
+  /// Releases a request, and keeps what its operation needs until that is complete.
   void abandon(Request& request);
 
-  MPI_Request sent() const { return handle_of(sent_); }
+  MPI_Request sent() const { return sent_handle_; }
   MPI_Request null() const { return null_; }
 
  private:
-  static constexpr MPI_Fint kFirstFortranHandle = 1 << 30;
-
-  std::uintptr_t bias_ = 0;
   MPI_Request null_ = MPI_REQUEST_NULL;
   Pool<Request> pool_;
   Request sent_;
-  std::vector<Request*> known_to_fortran_;
+  MPI_Request sent_handle_{};
+  std::vector<std::unique_ptr<Task>> abandoned_tasks_;
 };
 
 }  // namespace fairlead::host

@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "host/progress.h"
+
 namespace fairlead::host {
 namespace {
 
@@ -27,9 +29,7 @@ Runtime::Runtime(const Circle& world, EngineConfig config, Sums sums)
   int found = 0;
   api.Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &limit, &found);
   tag_limit = *limit;
-  int level = MPI_THREAD_SINGLE;
-  api.Query_thread(&level);
-  if (level == MPI_THREAD_MULTIPLE) lock.enable();
+  if (has_sessions || thread_level() == MPI_THREAD_MULTIPLE) lock.enable();
 }
 
 bool Runtime::host_reduces(MPI_Op op, MPI_Datatype type) const {

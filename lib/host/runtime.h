@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -76,12 +77,18 @@ struct Runtime {
   /// Whether the host takes this predefined operation on this datatype.
   bool host_reduces(MPI_Op op, MPI_Datatype type) const;
 
+  /// The buffer that MPI_Bsend uses on this communicator.
+  BufferedSends& buffered_for(const Communicator& on) {
+    const auto own = communicators_buffered.find(on.id);
+    return own != communicators_buffered.end() ? own->second : buffered;
+  }
+
   std::vector<CollectiveCalls> collective_calls() const;
 
   /// A solver repeats one reduction, of a predefined operation and type.
   struct LastReduction {
-    MPI_Op op = nullptr;
-    MPI_Datatype type = nullptr;
+    MPI_Op op{};
+    MPI_Datatype type{};
     collective::Reduction reduction;
   };
 
@@ -99,6 +106,8 @@ struct Runtime {
   HeldDatatypes held_datatypes;
   Requests requests;
   BufferedSends buffered;
+  /// By id, for those that have a buffer of their own.
+  std::map<std::uint64_t, BufferedSends> communicators_buffered;
   ShadowedCalls shadowed{lock};
 
  private:
@@ -125,5 +134,8 @@ struct Runtime {
 
 /// Set between MPI_Init and MPI_Finalize, unless Fairlead is disabled.
 inline constinit Runtime* runtime = nullptr;
+
+/// A session has a thread level of its own, so from the first on, any thread may call.
+inline constinit bool has_sessions = false;
 
 }  // namespace fairlead::host

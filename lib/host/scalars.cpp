@@ -4,7 +4,7 @@
 #include <cfloat>
 #include <utility>
 
-#include "host/datatypes.h"
+#include "host/recipe.h"
 
 namespace fairlead::host {
 namespace {
@@ -31,7 +31,7 @@ Scalars::Scalars() {
                                                                                       {MPI_BXOR, kBitXor},
                                                                                       {MPI_MINLOC, kMinLoc},
                                                                                       {MPI_MAXLOC, kMaxLoc}}) {
-    operators_.set(reinterpret_cast<std::uintptr_t>(op), meaning);
+    operators_.set(key_of(op), meaning);
   }
 
   const auto add_all = [this](Family family, std::initializer_list<MPI_Datatype> types) {
@@ -87,10 +87,10 @@ Scalars::Scalars() {
   }
 }
 
-// A type whose size is not what it should be is left to the host.
+// A type whose size is not what it should be is left to the host. MPICH makes those that it lacks null.
 void Scalars::add(MPI_Datatype type, Scalar scalar, bool takes_logic) {
-  if (static_cast<std::size_t>(bytes_of(type)) != size_of(scalar)) return;
-  types_.set(reinterpret_cast<std::uintptr_t>(type), Type{scalar, takes_logic});
+  if (type == MPI_DATATYPE_NULL || static_cast<std::size_t>(bytes_of(type)) != size_of(scalar)) return;
+  types_.set(key_of(type), Type{scalar, takes_logic});
 }
 
 void Scalars::add(MPI_Datatype type, Family family) {
@@ -125,7 +125,7 @@ std::optional<Scalars::Type> Scalars::learn_fortran_kind(MPI_Datatype type) {
     api.Type_get_contents(type, 2, 0, 0, precision_and_range.data(), nullptr, nullptr);
     if (precision_and_range[0] <= LDBL_DIG) add(type, real ? Scalar::kLongDouble : Scalar::kComplexLongDouble);
   }
-  return types_.find(reinterpret_cast<std::uintptr_t>(type));
+  return types_.find(key_of(type));
 }
 
 }  // namespace fairlead::host

@@ -21,13 +21,11 @@ class Scalars {
   Scalars();
 
   /// Nothing for a user's operation, MPI_REPLACE or MPI_NO_OP.
-  const std::optional<Operator>& operator_of(MPI_Op op) const {
-    return operators_.find(reinterpret_cast<std::uintptr_t>(op));
-  }
+  const std::optional<Operator>& operator_of(MPI_Op op) const { return operators_.find(key_of(op)); }
 
   /// Nothing for a datatype that no predefined operation takes. It is valid.
   std::optional<Type> type_of(MPI_Datatype type) {
-    const std::optional<Type>& known = types_.find(reinterpret_cast<std::uintptr_t>(type));
+    const std::optional<Type>& known = types_.find(key_of(type));
     return known ? known : learn_fortran_kind(type);
   }
 

@@ -62,7 +62,7 @@ int ShadowedCalls::free(MPI_Request* request) {
   Calls::node_type& node = taken.front().second;
   if (std::ranges::any_of(node.mapped().shadows, &Shadow::is_written)) {
     calls_.insert(std::move(node));
-    fail(nullptr, MPI_ERR_REQUEST,
+    fail({}, MPI_ERR_REQUEST,
          "the host MPI is still receiving for a buffer in device memory, which only a wait or test fills. "
          "Complete the request instead of freeing it.");
   }

@@ -45,7 +45,7 @@ class ShadowedCalls {
     Shadows shadows;
     bool active;
   };
-  using Calls = std::map<const void*, Call>;
+  using Calls = std::map<AnyHandle, Call>;
   /// With their places in an array of requests.
   using Taken = std::vector<std::pair<std::size_t, Calls::node_type>>;
 

@@ -11,7 +11,7 @@
 
 namespace fairlead::host {
 
-/// What the type of one of an MPI function's parameters says about it.
+/// What the type of one of an MPI function's parameters says about it. Where handles are ints, it says less.
 enum class Role : std::uint8_t {
   kOther,
   kInput,
@@ -51,13 +51,25 @@ inline constexpr std::array<Role, sizeof...(Parameters)> kSignature{role_of<Para
 constexpr bool fits(const BufferUse& use, Signature signature) {
   using Form = BufferUse::Form;
   const auto is = [&](int place, Role role) { return place == BufferUse::kNone || signature[place] == role; };
-  const bool has_counts = use.form >= Form::kListed && use.form <= Form::kWide;
+  const bool has_counts = use.form >= Form::kListed && use.form <= Form::kTyped;
   const bool is_read = use.access == BufferUse::Access::kReads;
+  const auto is_list = [&](int place) { return is(place, Role::kInts) || is(place, Role::kAints); };
+  const bool has_types = use.form == Form::kTyped;
   return (is(use.data, Role::kBuffer) || (is_read && is(use.data, Role::kInput))) &&
-         is(use.count, has_counts ? Role::kInts : Role::kNumber) &&
-         is(use.type, use.form == Form::kTyped || use.form == Form::kWide ? Role::kTypes : Role::kType) &&
-         is(use.places, use.form == Form::kWide || use.form == Form::kExternal ? Role::kAints : Role::kInts) &&
+         (has_counts ? is_list(use.count) : is(use.count, Role::kNumber)) &&
+         is(use.type, has_types ? role_of<MPI_Datatype*>() : role_of<MPI_Datatype>()) && is_list(use.places) &&
          is(use.root, Role::kNumber);
+}
+
+/// The places of the arguments whose error handlers hear of a call's failure. A file is known by its type.
+struct Owner {
+  int comm = BufferUse::kNone;
+  int window = BufferUse::kNone;
+};
+
+constexpr bool fits(Owner owner, Signature signature) {
+  return (owner.comm == BufferUse::kNone || signature[owner.comm] == role_of<MPI_Comm>()) &&
+         (owner.window == BufferUse::kNone || signature[owner.window] == role_of<MPI_Win>());
 }
 
 /// Whether the uses name arguments of the right types, and leave out no buffer.
@@ -68,5 +80,8 @@ constexpr bool describes(std::span<const BufferUse> uses, Signature signature) {
   }
   return std::ranges::all_of(uses, [&](const BufferUse& use) { return fits(use, signature); });
 }
+
+/// What the host would touch of that buffer. It leaves out what is empty, and what the host will refuse unread.
+BlockList blocks_of(const BufferUse& use, Signature signature, std::span<const Argument> arguments, MPI_Comm comm);
 
 }  // namespace fairlead::host

@@ -19,7 +19,8 @@ namespace fairlead::interpose {
   }
   Buffer buffer = Buffer::of(data, static_cast<std::size_t>(count), layout);
   // MPI_BOTTOM is a null pointer too, but its datatypes hold whole addresses.
-  if (reinterpret_cast<std::uintptr_t>(data) + layout.first_offset() < kNullPage && buffer.bytes != 0) {
+  // MPI_IN_PLACE is 1 or -1.
+  if (reinterpret_cast<std::uintptr_t>(data) + layout.first_offset() + 1 <= kNullPage && buffer.bytes != 0) {
     fail(comm, MPI_ERR_BUFFER,
          data == MPI_IN_PLACE ? "the buffer cannot be MPI_IN_PLACE" : "the buffer is a null pointer");
   }

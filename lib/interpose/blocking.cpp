@@ -20,7 +20,7 @@ namespace {
 }
 
 template <SendMode kMode, auto kHostStart>
-int send(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
+int send(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     const Buffer buffer = buffer_of(data, count, type, comm);
     const Envelope envelope = envelope_to(*on, destination, tag);
@@ -29,9 +29,9 @@ int send(const void* data, int count, MPI_Datatype type, int destination, int ta
     }
     return MPI_SUCCESS;
   }
-  if constexpr (kMode == SendMode::kBuffered) return relay.Bsend(data, count, type, destination, tag, comm);
-  MPI_Request request = nullptr;
-  const int result = (relay.*kHostStart)(data, count, type, destination, tag, comm, &request);
+  if constexpr (kMode == SendMode::kBuffered) return COUNTED_RELAY(Bsend)(data, count, type, destination, tag, comm);
+  MPI_Request request{};
+  const int result = kHostStart(data, count, type, destination, tag, comm, &request);
   return result != MPI_SUCCESS ? result : runtime->wait_for_host(&request, MPI_STATUS_IGNORE);
 }
 
@@ -58,13 +58,13 @@ int exchange(Communicator& on, const Buffer& out, const Buffer& in, const Partne
   return MPI_SUCCESS;
 }
 
-int exchange_in_host(const void* out, int out_count, MPI_Datatype out_type, void* in, int in_count,
+int exchange_in_host(const void* out, Count out_count, MPI_Datatype out_type, void* in, Count in_count,
                      MPI_Datatype in_type, const Partners& partners, MPI_Comm comm, MPI_Status* status) {
-  MPI_Request receive = nullptr;
-  MPI_Request send = nullptr;
-  int result = relay.Irecv(in, in_count, in_type, partners.source, partners.receive_tag, comm, &receive);
+  MPI_Request receive{};
+  MPI_Request send{};
+  int result = COUNTED_RELAY(Irecv)(in, in_count, in_type, partners.source, partners.receive_tag, comm, &receive);
   if (result != MPI_SUCCESS) return result;
-  result = relay.Isend(out, out_count, out_type, partners.destination, partners.send_tag, comm, &send);
+  result = COUNTED_RELAY(Isend)(out, out_count, out_type, partners.destination, partners.send_tag, comm, &send);
   if (result == MPI_SUCCESS) result = runtime->wait_for_host(&send, MPI_STATUS_IGNORE);
   if (result != MPI_SUCCESS) api.Cancel(&receive);
   const int received = runtime->wait_for_host(&receive, status);
@@ -73,23 +73,23 @@ int exchange_in_host(const void* out, int out_count, MPI_Datatype out_type, void
 
 }  // namespace
 
-int own::Send(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
-  return send<SendMode::kStandard, &host::Api::Isend>(data, count, type, destination, tag, comm);
+int own::Send(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
+  return send<SendMode::kStandard, COUNTED_RELAY(Isend)>(data, count, type, destination, tag, comm);
 }
 
-int own::Rsend(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
-  return send<SendMode::kStandard, &host::Api::Irsend>(data, count, type, destination, tag, comm);
+int own::Rsend(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
+  return send<SendMode::kStandard, COUNTED_RELAY(Irsend)>(data, count, type, destination, tag, comm);
 }
 
-int own::Ssend(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
-  return send<SendMode::kSynchronous, &host::Api::Issend>(data, count, type, destination, tag, comm);
+int own::Ssend(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
+  return send<SendMode::kSynchronous, COUNTED_RELAY(Issend)>(data, count, type, destination, tag, comm);
 }
 
-int own::Bsend(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
-  return send<SendMode::kBuffered, &host::Api::Ibsend>(data, count, type, destination, tag, comm);
+int own::Bsend(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm) {
+  return send<SendMode::kBuffered, COUNTED_RELAY(Ibsend)>(data, count, type, destination, tag, comm);
 }
 
-int own::Recv(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status* status) {
+int own::Recv(void* data, Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status* status) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     Receive receive;
     receive.buffer.assign(buffer_of(data, count, type, comm));
@@ -98,13 +98,14 @@ int own::Recv(void* data, int count, MPI_Datatype type, int source, int tag, MPI
     finish_receive(receive, *on, status);
     return MPI_SUCCESS;
   }
-  MPI_Request request = nullptr;
-  const int result = relay.Irecv(data, count, type, source, tag, comm, &request);
+  MPI_Request request{};
+  const int result = COUNTED_RELAY(Irecv)(data, count, type, source, tag, comm, &request);
   return result != MPI_SUCCESS ? result : runtime->wait_for_host(&request, status);
 }
 
-int own::Sendrecv(const void* out, int out_count, MPI_Datatype out_type, int destination, int send_tag, void* in,
-                  int in_count, MPI_Datatype in_type, int source, int receive_tag, MPI_Comm comm, MPI_Status* status) {
+int own::Sendrecv(const void* out, Count out_count, MPI_Datatype out_type, int destination, int send_tag, void* in,
+                  Count in_count, MPI_Datatype in_type, int source, int receive_tag, MPI_Comm comm,
+                  MPI_Status* status) {
   const Partners partners{destination, send_tag, source, receive_tag};
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     const Buffer outgoing = buffer_of(out, out_count, out_type, comm);
@@ -113,7 +114,7 @@ int own::Sendrecv(const void* out, int out_count, MPI_Datatype out_type, int des
   return exchange_in_host(out, out_count, out_type, in, in_count, in_type, partners, comm, status);
 }
 
-int own::Sendrecv_replace(void* data, int count, MPI_Datatype type, int destination, int send_tag, int source,
+int own::Sendrecv_replace(void* data, Count count, MPI_Datatype type, int destination, int send_tag, int source,
                           int receive_tag, MPI_Comm comm, MPI_Status* status) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     const Buffer buffer = buffer_of(data, count, type, comm);
@@ -124,24 +125,8 @@ int own::Sendrecv_replace(void* data, int count, MPI_Datatype type, int destinat
     const auto copy = runtime->copy_of(buffer);
     return exchange(*on, Buffer::of(copy.get(), buffer.bytes), buffer, partners, status);
   }
-  // It has no nonblocking form, so the progress hook moves the engine.
-  return relay.Sendrecv_replace(data, count, type, destination, send_tag, source, receive_tag, comm, status);
-}
-
-int own::Buffer_attach(void* buffer, int size) {
-  const int result = relay.Buffer_attach(buffer, size);
-  // Open MPI leaks an internal code, and calls no error handler.
-  if (result < 0) fail(nullptr, MPI_ERR_BUFFER, "a buffer is already attached, or this one cannot be used");
-  if (const Guard guard; result == MPI_SUCCESS) runtime->buffered.set_capacity(static_cast<std::size_t>(size));
-  return result;
-}
-
-int own::Buffer_detach(void* buffer, int* size) {
-  if (const Guard guard; buffer != nullptr && size != nullptr) {
-    runtime->wait_until([] { return runtime->buffered.is_empty(); });
-    runtime->buffered.set_capacity(0);
-  }
-  return api.Buffer_detach(buffer, size);
+  const InHost waiting;  // Not every host has its nonblocking form.
+  return COUNTED_RELAY(Sendrecv_replace)(data, count, type, destination, send_tag, source, receive_tag, comm, status);
 }
 
 }  // namespace fairlead::interpose

@@ -17,6 +17,11 @@ constexpr bool starts_with_any(std::string_view name, std::initializer_list<std:
   return std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
 }
 
+/// The others take the name that this gives a large-count function.
+constexpr std::string_view usual_form(std::string_view name) {
+  return name.ends_with("_c") ? name.substr(0, name.size() - 2) : name;
+}
+
 constexpr bool is_blocking_send(std::string_view name) {
   return is_among(name, {"MPI_Send", "MPI_Ssend", "MPI_Rsend", "MPI_Bsend"});
 }
@@ -41,7 +46,8 @@ constexpr host::HostCause standing_cause(std::string_view name) {
                       "MPI_Compare_and_swap", "MPI_Rput", "MPI_Rget", "MPI_Raccumulate", "MPI_Rget_accumulate"})) {
     return HostCause::kOneSided;
   }
-  if (name.ends_with("_init") && !name.ends_with("end_init") && !name.ends_with("ecv_init")) {
+  if (name.ends_with("_init") && !name.ends_with("end_init") && !name.ends_with("ecv_init") &&
+      name != "MPI_Session_init") {
     return HostCause::kPersistentCollective;
   }
   const bool makes_communicator =

@@ -51,7 +51,7 @@ const collective::Neighbors& CollectiveCall::neighbors() const {
 
 const collective::Reduction* CollectiveCall::reduction(MPI_Op op, MPI_Datatype type) {
   host::Runtime::LastReduction& last = runtime->last_reduction;
-  if (op == last.op && type == last.type && op != nullptr) return &last.reduction;
+  if (op == last.op && type == last.type && op != MPI_Op{}) return &last.reduction;
 
   const std::optional<Operator>& meaning = runtime->scalars.operator_of(op);
   const auto scalar = meaning ? runtime->scalars.type_of(type) : std::nullopt;
@@ -65,12 +65,12 @@ const collective::Reduction* CollectiveCall::reduction(MPI_Op op, MPI_Datatype t
 
 void CollectiveCall::check_operation(MPI_Op op, MPI_Datatype type) {
   require_reducing(op);
-  if (type == nullptr || type == MPI_DATATYPE_NULL) return;
+  if (host::is_null(type, MPI_DATATYPE_NULL)) return;
   if (runtime->scalars.operator_of(op) && runtime->scalars.type_of(type)) reduction(op, type);
 }
 
 void CollectiveCall::require_reducing(MPI_Op op) const {
-  if (op == nullptr || op == MPI_OP_NULL) fail(comm(), MPI_ERR_OP, "the operation is MPI_OP_NULL");
+  if (host::is_null(op, MPI_OP_NULL)) fail(comm(), MPI_ERR_OP, "the operation is MPI_OP_NULL");
   if (op == MPI_REPLACE || op == MPI_NO_OP) fail(comm(), MPI_ERR_OP, "the operation is for one-sided calls only");
 }
 

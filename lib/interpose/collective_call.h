@@ -1,10 +1,11 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <concepts>
 #include <cstddef>
+#include <cstring>
 #include <optional>
 #include <span>
-#include <type_traits>
 
 #include "interpose/arguments.h"
 #include "interpose/own.h"
@@ -13,8 +14,28 @@ namespace fairlead::interpose {
 
 /// Some of the host's collectives crash on a null one.
 inline void require_communicator(MPI_Comm comm) {
-  if (comm == nullptr || comm == MPI_COMM_NULL) fail(nullptr, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
+  if (host::is_null(comm, MPI_COMM_NULL)) fail({}, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
 }
+
+/// A list of counts or displacements, of either width.
+class Numbers {
+ public:
+  Numbers(const int* numbers) : data_(numbers), is_wide_(false) {}
+  template <std::signed_integral Wide>
+  requires(sizeof(Wide) == sizeof(std::int64_t)) Numbers(const Wide* numbers) : data_(numbers), is_wide_(true) {}
+
+  const void* data() const { return data_; }
+  std::int64_t operator[](std::size_t index) const {
+    if (!is_wide_) return static_cast<const int*>(data_)[index];
+    std::int64_t number = 0;
+    std::memcpy(&number, static_cast<const std::byte*>(data_) + index * sizeof number, sizeof number);
+    return number;
+  }
+
+ private:
+  const void* data_;
+  bool is_wide_;
+};
 
 /// One collective call on a communicator that Fairlead owns, blocking or not. The lock is held while it is made, and
 /// while it is destroyed.
@@ -40,12 +61,17 @@ class CollectiveCall final : public host::Task {
     return root == rank();
   }
 
+  [[gnu::always_inline]] std::int64_t total(std::int64_t count, std::size_t blocks) const {
+    std::int64_t all = 0;
+    if (count < 0 || __builtin_mul_overflow(count, blocks, &all)) fail(comm(), MPI_ERR_COUNT, "the count is ", count);
+    return all;
+  }
+
   /// `blocks` times `count` elements. No elements need no valid datatype.
   [[gnu::always_inline]] Buffer buffer(const void* data, std::int64_t count, MPI_Datatype type,
                                        std::size_t blocks = 1) const {
     if (count == 0) return {};
-    if (count < 0) fail(comm(), MPI_ERR_COUNT, "the count is ", count);
-    return buffer_of(data, count * static_cast<std::int64_t>(blocks), type, comm());
+    return buffer_of(data, total(count, blocks), type, comm());
   }
 
   [[gnu::always_inline]] collective::OrInPlace or_in_place(const void* data, std::int64_t count, MPI_Datatype type,
@@ -55,7 +81,7 @@ class CollectiveCall final : public host::Task {
   }
 
   /// For a `v` form, whose displacements count elements. In a neighbourhood, `peers` has one for each block.
-  Blocks blocks(const void* data, const int* counts, const int* displacements, MPI_Datatype type, std::size_t blocks,
+  Blocks blocks(const void* data, Numbers counts, Numbers displacements, MPI_Datatype type, std::size_t blocks,
                 std::span<const int> peers = {}) const {
     require_lists(blocks, counts, displacements);
     Blocks all;
@@ -67,9 +93,8 @@ class CollectiveCall final : public host::Task {
   }
 
   /// For a `w` form, whose displacements count bytes.
-  template <typename Displacement>
-  Blocks blocks(const void* data, const int* counts, const Displacement* displacements, const MPI_Datatype* types,
-                std::size_t blocks, std::span<const int> peers = {}) const {
+  Blocks blocks(const void* data, Numbers counts, Numbers displacements, const MPI_Datatype* types, std::size_t blocks,
+                std::span<const int> peers = {}) const {
     require_lists(blocks, counts, displacements);
     if (blocks != 0) require(types, "types", comm());
     Blocks all;
@@ -111,10 +136,10 @@ class CollectiveCall final : public host::Task {
     return peers.empty() || peers[block] != collective::Neighbors::kNobody ? 1 : 0;
   }
 
-  void require_lists(std::size_t blocks, const void* counts, const void* displacements) const {
+  void require_lists(std::size_t blocks, Numbers counts, Numbers displacements) const {
     if (blocks == 0) return;
-    require(counts, "counts", comm(), MPI_ERR_COUNT);
-    require(displacements, "displacements", comm());
+    require(counts.data(), "counts", comm(), MPI_ERR_COUNT);
+    require(displacements.data(), "displacements", comm());
   }
 
   void require_reducing(MPI_Op op) const;
@@ -123,19 +148,5 @@ class CollectiveCall final : public host::Task {
   Communicator& on_;
   std::unique_ptr<UserReduction, DeleteUser> user_;
 };
-
-template <typename Function>
-struct StarterOf;
-template <typename... Arguments>
-struct StarterOf<int (*)(Arguments...)> {
-  using Type = bool(CollectiveCall&, Arguments...);
-};
-
-/// Each checks the arguments of its collective and starts it, or returns false to leave it to the host.
-namespace begin {
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define COLLECTIVE(name, arguments) StarterOf<decltype(host::Api::name)>::Type name;
-#include "host/functions.def"
-}  // namespace begin
 
 }  // namespace fairlead::interpose

@@ -5,12 +5,6 @@
 namespace fairlead::interpose {
 namespace {
 
-/// Gives the engine a turn, for a program that polls only the host's requests.
-void move_engine() {
-  const Guard guard;
-  runtime->progress();
-}
-
 void note_if_hosts(const MPI_Request* handle) {
   if (handle != nullptr && *handle != runtime->requests.null()) host::note_left_to_host(host::HostCause::kHostRequests);
 }
@@ -28,6 +22,7 @@ bool has_ended(const Request& request, MPI_Status* status) {
 
 host::Failure failure_of(const Request& request) {
   if (request.kind == Request::Kind::kReceive) return truncation(request.receive, *request.communicator);
+  if (const Receive* receive = request.task->receive()) return truncation(*receive, *request.communicator);
   return collective_truncation(*request.communicator);
 }
 

@@ -14,6 +14,10 @@ inline bool read_outcome(const Request& request, MPI_Status* status) {
     set_status(status, request.receive);
     return request.receive.truncated();
   }
+  if (const Receive* receive = request.kind == Request::Kind::kTask ? request.task->receive() : nullptr) {
+    set_status(status, *receive);
+    return receive->truncated();
+  }
   host::set_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0,
                    request.kind == Request::Kind::kSend && request.send.cancelled);
   return request.kind == Request::Kind::kTask && request.task->truncated();
@@ -44,7 +48,7 @@ class Completer {
  public:
   void complete(Request& request, MPI_Request& handle, MPI_Status* status) {
     const bool failed = read_outcome(request, status);
-    if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = failed ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+    if (!host::is_ignored(status)) status->MPI_ERROR = failed ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
     if (failed && !first_failure_) first_failure_ = failure_of(request);
     retire(request, handle);
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "interpose/completion.h"
 
@@ -12,8 +15,8 @@ namespace {
 using Handles = std::span<MPI_Request>;
 
 Handles checked(int count, MPI_Request* handles) {
-  if (count < 0) fail(nullptr, MPI_ERR_ARG, "the count of requests is ", count);
-  if (count != 0) require(handles, "array_of_requests", nullptr, MPI_ERR_REQUEST);
+  if (count < 0) fail({}, MPI_ERR_ARG, "the count of requests is ", count);
+  if (count != 0) require(handles, "array_of_requests", {}, MPI_ERR_REQUEST);
   return {handles, static_cast<std::size_t>(count)};
 }
 
@@ -68,9 +71,36 @@ int test_all(Handles handles, int* flag, MPI_Status* statuses) {
   *flag = 0;
   const int result =
       ask_host(handles, [&](int count, MPI_Request* theirs) { return relay.Testall(count, theirs, flag, statuses); });
-  if (*flag == 0) return result;
+  if (*flag == 0 && result != MPI_ERR_IN_STATUS) return result;  // On an error, MPICH completes those that it can.
   const Guard guard;
   return complete_all(handles, statuses, true, result);
+}
+
+/// The rest of a wait in which only the host's requests are left. MPICH 4.0's MPI_Testall fails on persistent
+/// collectives and partitioned messages, which its MPI_Waitall takes.
+int wait_for_hosts_in_turns(Handles handles, MPI_Status* statuses) {
+  std::vector<MPI_Request> left;
+  for (MPI_Request handle : handles) left.push_back(is_hosts(handle) ? handle : MPI_REQUEST_NULL);
+  std::vector<int> indices(handles.size());
+  std::vector<MPI_Status> found(handles.size());
+  for (int i = 0; i < std::ssize(handles); ++i) host::set_empty_status(host::status_at(statuses, i));
+  int outcome = MPI_SUCCESS;
+  const int result = runtime->poll_until([&](int* over) {
+    int done = 0;
+    const int tested = relay.Testsome(static_cast<int>(left.size()), left.data(), &done, indices.data(), found.data());
+    *over = done == MPI_UNDEFINED;
+    for (int i = 0; i < done; ++i) {
+      handles[indices[i]] = std::exchange(left[indices[i]], MPI_REQUEST_NULL);
+      if (host::is_ignored(statuses)) continue;
+      statuses[indices[i]] = found[i];
+      if (tested == MPI_SUCCESS) statuses[indices[i]].MPI_ERROR = MPI_SUCCESS;
+    }
+    if (tested != MPI_SUCCESS) outcome = tested;
+    return done > 0 ? MPI_SUCCESS : tested;
+  });
+  if (result != MPI_SUCCESS) return result;
+  const Guard guard;
+  return complete_all(handles, statuses, true, outcome);
 }
 
 [[gnu::always_inline]] inline int test_any(Handles handles, int* index, int* flag, MPI_Status* status) {
@@ -95,10 +125,9 @@ int test_all(Handles handles, int* flag, MPI_Status* statuses) {
   if (any_hosts) {
     result = ask_host(
         handles, [&](int count, MPI_Request* theirs) { return relay.Testany(count, theirs, index, flag, status); });
-  } else if (!any_active) {
-    host::set_empty_status(status);
   }
   if (any_active && *index == MPI_UNDEFINED) *flag = 0;
+  if (*flag != 0 && *index == MPI_UNDEFINED) host::set_empty_status(status);
   return result;
 }
 
@@ -169,6 +198,7 @@ int own::Waitall(int count, MPI_Request* array, MPI_Status* statuses) {
     }
     if (!any_hosts) return complete_all(handles, statuses, false, MPI_SUCCESS);
   }
+  if (host::kAbi == std::string_view("mpich")) return wait_for_hosts_in_turns(handles, statuses);
   return runtime->poll_until([&](int* done) { return test_all(handles, done, statuses); });
 }
 

@@ -18,7 +18,7 @@ MPI_Datatype disowned(MPI_Datatype type) {
 int own::Type_vector(int count, int length, int stride, MPI_Datatype element, MPI_Datatype* type) {
   const host::SpareVectors::Recipe recipe{count, length, stride, element};
   if (const Guard guard; type != nullptr) {
-    if (MPI_Datatype spare = runtime->datatypes.spares.take(recipe)) {
+    if (MPI_Datatype spare = runtime->datatypes.spares.take(recipe); spare != MPI_Datatype{}) {
       *type = spare;
       return MPI_SUCCESS;
     }
@@ -39,9 +39,6 @@ int own::Type_set_attr(MPI_Datatype type, int key, void* value) {
 }
 
 int own::Type_set_name(MPI_Datatype type, const char* name) { return api.Type_set_name(disowned(type), name); }
-
-// Fortran sets attributes behind Fairlead's back.
-MPI_Fint own::Type_c2f(MPI_Datatype type) { return api.Type_c2f(disowned(type)); }
 
 int own::Type_free(MPI_Datatype* type) {
   if (type == nullptr) return api.Type_free(type);

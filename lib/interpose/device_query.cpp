@@ -1,5 +1,7 @@
 // Programs ask this before they pass device pointers, and some of them before MPI_Init.
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <exception>
 
@@ -31,7 +33,10 @@ bool expects_device_memory() {
 
 bool takes_device_memory() {
   if (host::runtime != nullptr) return host::runtime->engine.copier().knows_gpus();
-  if (host::find_mismatch()) return false;
+  if (host::find_mismatch()) {
+    void* fitting = host::find_fitting_library();
+    return fitting != nullptr && reinterpret_cast<int (*)()>(dlsym(fitting, "MPIX_Query_cuda_support"))() != 0;
+  }
   int started = 0;
   host::api.Initialized(&started);
   try {

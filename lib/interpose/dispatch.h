@@ -11,14 +11,13 @@
 
 namespace fairlead::interpose {
 
-enum class Function : std::uint8_t {
+enum class Function : std::uint16_t {
 #define EXPORTED(name, arguments) name,
 #include "host/functions.def"
 };
 
 inline constexpr std::array kFunctionNames = {
 #define EXPORTED(name, arguments) "MPI_" #name,
-#define EXTENSION(name, arguments, collective) "MPIX_" #name,
 #include "host/functions.def"
 };
 inline constexpr std::size_t kFunctionCount = kFunctionNames.size();
@@ -36,6 +35,9 @@ using Table = std::array<Target, kFunctionCount>;
 void switch_to(const Table& table);
 
 Target target_of(Function function);
+
+/// For a function that the host lacks: it ends the job with a message.
+Target refusal_of(Function function);
 
 /// Runs in the process's first MPI call, and ends with `switch_to`.
 void choose_first_table();

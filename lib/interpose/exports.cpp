@@ -1,5 +1,6 @@
 #include <boost/preprocessor/repetition/enum_params.hpp>
 
+#include "base/error.h"
 #include "interpose/dispatch.h"
 
 namespace fairlead::interpose {
@@ -27,6 +28,10 @@ std::array<std::atomic<Target>, kFunctionCount> targets = {
 #include "host/functions.def"
 };
 
+[[noreturn]] void refuse(Function function) {
+  fatal(concat("the program called ", name_of(function), ", which its MPI library is too old to have"));
+}
+
 }  // namespace
 
 void switch_to(const Table& table) {
@@ -35,7 +40,25 @@ void switch_to(const Table& table) {
 
 Target target_of(Function function) { return targets[static_cast<std::size_t>(function)]; }
 
-const void* maker_address() { return maker; }
+Target refusal_of(Function function) {
+  static constexpr Table kRefusals = {
+#define EXPORTED(name, arguments) [] { refuse(Function::name); },
+#include "host/functions.def"
+  };
+  return kRefusals[static_cast<std::size_t>(function)];
+}
+
+// Where two of Fairlead's libraries are loaded, a call comes in by the first, and this name is bound to that one too.
+extern "C" [[gnu::visibility("default"), gnu::weak]] const void* fairlead_maker_address() { return maker; }
+
+const void* maker_address() { return fairlead_maker_address(); }
+
+/// By this the one finds the other.
+#ifdef FAIRLEAD_HOST_MPICH
+extern "C" [[gnu::visibility("default")]] void fairlead_serves_mpich() {}
+#else
+extern "C" [[gnu::visibility("default")]] void fairlead_serves_openmpi() {}
+#endif
 
 // The host's Fortran bindings, and profilers, call the PMPI_ names.
 #define EXPORT(prefix, name, arguments, prelude)                                                            \
@@ -47,7 +70,9 @@ const void* maker_address() { return maker; }
       BOOST_PP_ENUM_PARAMS(arguments, Word w));
 
 #define EXPORTED(name, arguments) EXPORT(MPI_, name, arguments, )
-#define EXTENSION(name, arguments, collective) EXPORT(MPIX_, name, arguments, )
+#ifndef FAIRLEAD_HOST_MPICH
+#define PERSISTENT_FORM(name, arguments, collective) EXPORT(MPI_, name, arguments, ) EXPORT(MPIX_, name, arguments, )
+#endif
 #define MAKES_COMM(name, arguments, parent, result) EXPORT(MPI_, name, arguments, maker = __builtin_return_address(0))
 #include "host/functions.def"
 

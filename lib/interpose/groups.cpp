@@ -31,12 +31,6 @@ std::uint64_t agree_on_id(MPI_Comm made, const Membership& membership) {
   return id;
 }
 
-std::optional<Membership> known_membership(const void* handle) {
-  const Guard guard;
-  const Communicator* known = runtime->communicators.known(handle);
-  return known != nullptr ? std::optional<Membership>(*known) : std::nullopt;
-}
-
 /// Frees a handle in the host, where attribute destructors may still use it, and only then forgets it.
 template <typename Handle>
 int release(Handle* handle, int (*free_in_host)(Handle*)) {
@@ -46,12 +40,13 @@ int release(Handle* handle, int (*free_in_host)(Handle*)) {
   const CommunicatorRef known = runtime->communicators.known(freed);
   // Beyond the table's reference and this one, it is held by operations under way, which may yet fail.
   const bool in_use = known && known->owned && known->use_count() > 2;
-  MPI_Errhandler handler = in_use ? runtime->communicators.keep_error_handler(known->errors.comm) : nullptr;
+  MPI_Errhandler handler = in_use ? runtime->communicators.keep_error_handler(known->errors.comm) : MPI_Errhandler{};
+  if (!known) runtime->communicators.forget(freed);
   guard.unlock();
   const int result = free_in_host(handle);
   guard.lock();
   if (known && result == MPI_SUCCESS) {
-    known->errors = {nullptr, handler};
+    known->errors = {{}, handler};
     runtime->communicators.forget(freed, *known);
   }
   return result;
@@ -97,23 +92,41 @@ void fence_for_host(Communicator& on) {
   });
 }
 
+int follow_duplication(int result, MPI_Comm comm, const MPI_Comm* made, MPI_Request* handle) {
+  if (result != MPI_SUCCESS) return result;
+  const Guard guard;
+  runtime->communicators.forget(*made);
+  if (Communicator* original = runtime->communicators.known(comm)) {
+    *handle = runtime->requests.handle_for(std::make_unique<Duplication>(*original, *made, *handle), *original);
+  } else if (runtime->communicators.may_adopt_children_of(comm)) {
+    runtime->communicators.add_foreign(*made);
+  }
+  return MPI_SUCCESS;
+}
+
 }  // namespace
 
-void fence(const void* handle) {
+void fence(host::AnyHandle handle) {
   const Guard guard;
   if (Communicator* known = runtime->communicators.known(handle)) fence_for_host(*known);
 }
 
-void adopt(MPI_Comm made, MPI_Comm original) {
+void adopt(MPI_Comm made, MPI_Comm parent, bool is_duplicate) {
   if (made == MPI_COMM_NULL) return;
-  const auto membership = original != nullptr ? known_membership(original) : runtime->communicators.membership_of(made);
-  if (!membership) return disown(made);
+  std::optional<Membership> membership;
+  {
+    const Guard guard;
+    if (!runtime->communicators.may_adopt_children_of(parent)) return runtime->communicators.forget(made);
+    if (const Communicator* known = runtime->communicators.known(parent); known && is_duplicate) membership = *known;
+  }
+  if (!is_duplicate) membership = runtime->communicators.membership_of(made);
+  if (const Guard guard; !membership) return runtime->communicators.add_foreign(made);
   const std::uint64_t id = agree_on_id(made, *membership);
   const Guard guard;
   runtime->communicators.add(made, *membership, id);
 }
 
-void disown(const void* made) {
+void disown(host::AnyHandle made) {
   const Guard guard;
   runtime->communicators.forget(made);
 }
@@ -130,7 +143,7 @@ std::uint64_t fence_with_id(MPI_Comm parent) {
   return id;
 }
 
-void adopt_object(void* made, MPI_Comm parent, std::uint64_t id) {
+void adopt_object(host::AnyHandle made, MPI_Comm parent, std::uint64_t id) {
   const Guard guard;
   const Communicator* known = runtime->communicators.known(parent);
   if (known == nullptr) return runtime->communicators.forget(made);
@@ -138,27 +151,49 @@ void adopt_object(void* made, MPI_Comm parent, std::uint64_t id) {
 }
 
 int own::Comm_idup(MPI_Comm comm, MPI_Comm* made, MPI_Request* handle) {
-  const int result = api.Comm_idup(comm, made, handle);
-  if (result != MPI_SUCCESS) return result;
-  const Guard guard;
-  runtime->communicators.forget(*made);
-  if (Communicator* original = runtime->communicators.known(comm)) {
-    *handle = runtime->requests.handle_for(std::make_unique<Duplication>(*original, *made, *handle), *original);
-  }
-  return MPI_SUCCESS;
+  return follow_duplication(api.Comm_idup(comm, made, handle), comm, made, handle);
+}
+
+int own::Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm* made, MPI_Request* handle) {
+  return follow_duplication(api.Comm_idup_with_info(comm, info, made, handle), comm, made, handle);
 }
 
 int own::Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* made) {
-  const bool plausible = group != nullptr && group != MPI_GROUP_NULL && tag >= 0;
-  if (const auto membership = plausible ? runtime->communicators.membership_of(group) : std::nullopt) {
+  const bool plausible = !host::is_null(group, MPI_GROUP_NULL) && tag >= 0;
+  if (const auto membership = plausible ? runtime->communicators.membership_in(group) : std::nullopt) {
     if (const Guard guard; const Communicator* parent = runtime->communicators.owned(comm)) {
       collective::Team team(membership->members, membership->index, parent->id, Channel::kSubgroup);
       team.set_next_tag(tag);
       runtime->fence(team);
     }
   }
+  const InHost waiting;
   const int result = api.Comm_create_group(comm, group, tag, made);
-  if (result == MPI_SUCCESS) adopt(*made);
+  if (result == MPI_SUCCESS) adopt(*made, comm);
+  return result;
+}
+
+int own::Comm_join(int socket, MPI_Comm* made) {
+  const InHost waiting;
+  const int result = api.Comm_join(socket, made);
+  if (const Guard guard; result == MPI_SUCCESS && *made != MPI_COMM_NULL) runtime->communicators.add_foreign(*made);
+  return result;
+}
+
+int own::Comm_create_from_group(MPI_Group group, const char* tag, MPI_Info info, MPI_Errhandler handler,
+                                MPI_Comm* made) {
+  const InHost waiting;
+  const int result = api.Comm_create_from_group(group, tag, info, handler, made);
+  if (result == MPI_SUCCESS) disown(*made);
+  return result;
+}
+
+int own::Intercomm_create_from_groups(MPI_Group local, int local_leader, MPI_Group remote, int remote_leader,
+                                      const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* made) {
+  const InHost waiting;
+  const int result =
+      api.Intercomm_create_from_groups(local, local_leader, remote, remote_leader, tag, info, handler, made);
+  if (result == MPI_SUCCESS) disown(*made);
   return result;
 }
 
@@ -166,16 +201,19 @@ int own::Comm_free(MPI_Comm* comm) { return release(comm, api.Comm_free); }
 
 int own::Comm_disconnect(MPI_Comm* comm) {
   if (comm != nullptr) fence(*comm);
+  const InHost waiting;
   return release(comm, api.Comm_disconnect);
 }
 
 int own::Win_free(MPI_Win* window) {
   if (window != nullptr) fence(*window);
+  const InHost waiting;
   return release(window, api.Win_free);
 }
 
 int own::File_close(MPI_File* file) {
   if (file != nullptr) fence(*file);
+  const InHost waiting;
   return release(file, api.File_close);
 }
 

@@ -7,15 +7,15 @@
 namespace fairlead::interpose {
 
 /// A barrier over the handle's group, if Fairlead knows it. Only then is the group sure to have the library.
-void fence(const void* handle);
+void fence(host::AnyHandle handle);
 
-/// Every member of `made` calls it, right after the host has made it. It may be null. A duplicate names its `original`.
-void adopt(MPI_Comm made, MPI_Comm original = nullptr);
+/// Every member of `made` calls it, right after the host has made it. It may be null.
+void adopt(MPI_Comm made, MPI_Comm parent, bool is_duplicate = false);
 /// The handle may have been that of something which another thread has freed, and not yet forgotten.
-void disown(const void* made);
+void disown(host::AnyHandle made);
 
 /// A fence over `parent` that also agrees on an id for a window or file, for `adopt_object`.
 std::uint64_t fence_with_id(MPI_Comm parent);
-void adopt_object(void* made, MPI_Comm parent, std::uint64_t id);
+void adopt_object(host::AnyHandle made, MPI_Comm parent, std::uint64_t id);
 
 }  // namespace fairlead::interpose

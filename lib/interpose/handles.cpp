@@ -9,24 +9,11 @@ namespace {
 
 Request& send_or_receive(MPI_Request handle, const char* deed) {
   Request& request = live_request(handle);
-  if (request.kind == Request::Kind::kTask) {
+  if (request.kind == Request::Kind::kTask && request.task->is_collective()) {
     throw host::Failure{request.communicator->errors, MPI_ERR_REQUEST,
                         concat("a collective's request cannot be ", deed)};
   }
   return request;
-}
-
-MPI_Fint to_fortran(const void* handle) {
-  const Guard guard;
-  return runtime->requests.fortran_handle_of(runtime->requests.behind(handle));
-}
-
-/// Like the host, it gives a null pointer for a bad handle, which the next call refuses.
-template <typename Handle>
-Handle from_fortran(MPI_Fint handle) {
-  const Guard guard;
-  const Request* request = runtime->requests.behind_fortran(handle);
-  return request != nullptr ? runtime->requests.handle_of<Handle>(*request) : nullptr;
 }
 
 }  // namespace
@@ -35,7 +22,8 @@ int own::Cancel(MPI_Request* handle) {
   if (handle == nullptr || !Requests::is_ours(*handle)) return api.Cancel(handle);
   const Guard guard;
   Request& request = send_or_receive(*handle, "cancelled");
-  if (!request.active || request.is_complete()) return MPI_SUCCESS;
+  // An exchange is left to complete, which the standard allows of any cancellation.
+  if (!request.active || request.kind == Request::Kind::kTask || request.is_complete()) return MPI_SUCCESS;
   if (request.kind == Request::Kind::kSend) {
     runtime->engine.cancel(request.send);
     // The answer to a send to self needs no other rank, and programs expect it at their first look.
@@ -54,22 +42,6 @@ int own::Request_free(MPI_Request* handle) {
   runtime->requests.abandon(send_or_receive(*handle, "freed"));
   *handle = runtime->requests.null();
   return MPI_SUCCESS;
-}
-
-MPI_Fint own::Request_c2f(MPI_Request handle) {
-  return Requests::is_ours(handle) ? to_fortran(handle) : api.Request_c2f(handle);
-}
-
-MPI_Request own::Request_f2c(MPI_Fint handle) {
-  return Requests::is_ours(handle) ? from_fortran<MPI_Request>(handle) : api.Request_f2c(handle);
-}
-
-MPI_Fint own::Message_c2f(MPI_Message handle) {
-  return Requests::is_ours(handle) ? to_fortran(handle) : api.Message_c2f(handle);
-}
-
-MPI_Message own::Message_f2c(MPI_Fint handle) {
-  return Requests::is_ours(handle) ? from_fortran<MPI_Message>(handle) : api.Message_f2c(handle);
 }
 
 int own::Op_free(MPI_Op* op) {

@@ -1,5 +1,7 @@
 // How Fairlead gets into a process, and out again.
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <exception>
 #include <mutex>
@@ -20,6 +22,14 @@ bool launcher_says_first_rank() {
     if (const char* rank = std::getenv(name)) return std::string_view(rank) == "0";
   }
   return true;
+}
+
+/// Of Fairlead's libraries in this process.
+bool is_first_library() {
+  Dl_info first{};
+  Dl_info own{};
+  return dladdr(dlsym(RTLD_DEFAULT, "fairlead_maker_address"), &first) == 0 ||
+         dladdr(reinterpret_cast<void*>(&launcher_says_first_rank), &own) == 0 || first.dli_fbase == own.dli_fbase;
 }
 
 int end_job(MPI_Comm, int, void* attribute, void*) noexcept {
@@ -71,18 +81,27 @@ void choose_first_table() {
   std::call_once(once, [] {
     host::bind();
     const auto mismatch = host::find_mismatch();
-    if (mismatch && launcher_says_first_rank()) warn(*mismatch);
-    switch_to(mismatch ? host_table() : starting_table());
+    if (!mismatch) return switch_to(starting_table());
+    // `fairlead run` preloads every library where it cannot tell which MPI the program will load.
+    if (void* fitting = host::find_fitting_library()) return switch_to(table_of_library(fitting));
+    if (launcher_says_first_rank() && is_first_library()) warn(*mismatch);
+    switch_to(host_table());
   });
 }
 
 // An observed job writes its report on the way here.
 int own::Abort(MPI_Comm comm, int code) { return api.Abort(comm, code); }
 
-int own::Init(int* argc, char*** argv) { return start_after(api.Init(argc, argv)); }
+int own::Init(int* argc, char*** argv) { return start_after(host::start_host(argc, argv)); }
 
 int own::Init_thread(int* argc, char*** argv, int required, int* provided) {
-  return start_after(api.Init_thread(argc, argv, required, provided));
+  return start_after(host::start_host(argc, argv, required, provided));
+}
+
+int own::Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
+  host::has_sessions = true;
+  if (runtime != nullptr && !runtime->lock.is_enabled()) runtime->lock.enable();
+  return api.Session_init(info, handler, session);
 }
 
 }  // namespace fairlead::interpose

@@ -1,13 +1,14 @@
 exports = meson.current_source_dir() / 'exports.map'
 interpose_sources = files(
-  'attributes.cpp',
   'blocking.cpp',
+  'buffers.cpp',
   'call_ledger.cpp',
   'collective_call.cpp',
   'completion.cpp',
   'completion_of_many.cpp',
   'datatypes.cpp',
   'device_query.cpp',
+  'exchanges.cpp',
   'exports.cpp',
   'groups.cpp',
   'handles.cpp',
@@ -21,12 +22,16 @@ interpose_sources = files(
   'timing.cpp',
   'transfers.cpp',
 )
+interpose_sources_of_abi = {
+  'openmpi': files('openmpi/attributes.cpp', 'openmpi/fortran_handles.cpp'),
+  'mpich': files('mpich/buffers.cpp', 'mpich/late_handlers.cpp', 'mpich/queries.cpp'),
+}
 
 # libfairlead-ABI.so for each ABI. The default MPI's is a link to libfairlead.so.
 libfairlead_of_abi = {}
 foreach abi, host : host_deps
   name = abi == default_abi ? 'fairlead' : 'fairlead-' + abi
-  libfairlead_of_abi += {abi: shared_library(name, interpose_sources,
+  libfairlead_of_abi += {abi: shared_library(name, interpose_sources, interpose_sources_of_abi[abi],
     dependencies: host,
     link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
     link_depends: exports,

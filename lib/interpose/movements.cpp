@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "interpose/collective_call.h"
+#include "interpose/begin.h"
 
 namespace fairlead::interpose {
 namespace {
@@ -20,25 +20,24 @@ std::size_t if_any_exists(std::span<const int> peers, std::size_t blocks) {
 }
 
 /// The one block that every rank has in a gather or scatter. Only the root may leave it in place.
-collective::OrInPlace own_block(const CollectiveCall& call, bool is_root, const void* data, int count,
+collective::OrInPlace own_block(const CollectiveCall& call, bool is_root, const void* data, Count count,
                                 MPI_Datatype type) {
   if (data == MPI_IN_PLACE && !is_root) fail(call.comm(), MPI_ERR_ARG, "only the root may pass MPI_IN_PLACE");
   return call.or_in_place(data, count, type);
 }
 
-template <typename Displacement, typename Types>
-bool exchange_all(CollectiveCall& call, const void* out, const int* out_counts, const Displacement* out_places,
-                  Types out_types, void* in, const int* in_counts, const Displacement* in_places, Types in_types) {
+template <typename Types>
+bool exchange_all(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places, Types out_types,
+                  void* in, Numbers in_counts, Numbers in_places, Types in_types) {
   const Blocks inputs = call.blocks(out, out_counts, out_places, out_types, out == MPI_IN_PLACE ? 0 : call.size());
   const Blocks outputs = call.blocks(in, in_counts, in_places, in_types, call.size());
   collectives().alltoallv(call.run, call.team(), view(inputs), view(outputs));
   return true;
 }
 
-template <typename Displacement, typename Types>
-bool exchange_with_neighbors(CollectiveCall& call, const void* out, const int* out_counts,
-                             const Displacement* out_places, Types out_types, void* in, const int* in_counts,
-                             const Displacement* in_places, Types in_types) {
+template <typename Types>
+bool exchange_with_neighbors(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places,
+                             Types out_types, void* in, Numbers in_counts, Numbers in_places, Types in_types) {
   const collective::Neighbors& neighbors = call.neighbors();
   const Blocks inputs =
       call.blocks(out, out_counts, out_places, out_types, neighbors.destinations.size(), neighbors.destinations);
@@ -54,14 +53,14 @@ bool begin::Barrier(CollectiveCall& call, MPI_Comm) {
   return true;
 }
 
-bool begin::Bcast(CollectiveCall& call, void* data, int count, MPI_Datatype type, int root, MPI_Comm) {
+bool begin::Bcast(CollectiveCall& call, void* data, Count count, MPI_Datatype type, int root, MPI_Comm) {
   call.is_root(root);
   collectives().bcast(call.run, call.team(), call.buffer(data, count, type), root);
   return true;
 }
 
-bool begin::Gather(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in, int in_count,
-                   MPI_Datatype in_type, int root, MPI_Comm) {
+bool begin::Gather(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                   Count in_count, MPI_Datatype in_type, int root, MPI_Comm) {
   const bool is_root = call.is_root(root);
   const auto input = own_block(call, is_root, out, out_count, out_type);
   collectives().gather(call.run, call.team(), input, call.buffer(in, is_root ? in_count : 0, in_type, call.size()),
@@ -69,8 +68,8 @@ bool begin::Gather(CollectiveCall& call, const void* out, int out_count, MPI_Dat
   return true;
 }
 
-bool begin::Gatherv(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                    const int* in_counts, const int* in_places, MPI_Datatype in_type, int root, MPI_Comm) {
+bool begin::Gatherv(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                    Numbers in_counts, Numbers in_places, MPI_Datatype in_type, int root, MPI_Comm) {
   const bool is_root = call.is_root(root);
   const auto input = own_block(call, is_root, out, out_count, out_type);
   const Blocks outputs = call.blocks(in, in_counts, in_places, in_type, is_root ? call.size() : 0);
@@ -78,58 +77,58 @@ bool begin::Gatherv(CollectiveCall& call, const void* out, int out_count, MPI_Da
   return true;
 }
 
-bool begin::Scatter(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in, int in_count,
-                    MPI_Datatype in_type, int root, MPI_Comm) {
+bool begin::Scatter(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                    Count in_count, MPI_Datatype in_type, int root, MPI_Comm) {
   const bool is_root = call.is_root(root);
   const Buffer input = call.buffer(out, is_root ? out_count : 0, out_type, call.size());
   collectives().scatter(call.run, call.team(), input, own_block(call, is_root, in, in_count, in_type), root);
   return true;
 }
 
-bool begin::Scatterv(CollectiveCall& call, const void* out, const int* out_counts, const int* out_places,
-                     MPI_Datatype out_type, void* in, int in_count, MPI_Datatype in_type, int root, MPI_Comm) {
+bool begin::Scatterv(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places,
+                     MPI_Datatype out_type, void* in, Count in_count, MPI_Datatype in_type, int root, MPI_Comm) {
   const bool is_root = call.is_root(root);
   const Blocks inputs = call.blocks(out, out_counts, out_places, out_type, is_root ? call.size() : 0);
   collectives().scatterv(call.run, call.team(), view(inputs), own_block(call, is_root, in, in_count, in_type), root);
   return true;
 }
 
-bool begin::Allgather(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                      int in_count, MPI_Datatype in_type, MPI_Comm) {
+bool begin::Allgather(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                      Count in_count, MPI_Datatype in_type, MPI_Comm) {
   const auto input = call.or_in_place(out, out_count, out_type);
   collectives().allgather(call.run, call.team(), input, call.buffer(in, in_count, in_type, call.size()));
   return true;
 }
 
-bool begin::Allgatherv(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                       const int* in_counts, const int* in_places, MPI_Datatype in_type, MPI_Comm) {
+bool begin::Allgatherv(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                       Numbers in_counts, Numbers in_places, MPI_Datatype in_type, MPI_Comm) {
   const auto input = call.or_in_place(out, out_count, out_type);
   const Blocks outputs = call.blocks(in, in_counts, in_places, in_type, call.size());
   collectives().allgatherv(call.run, call.team(), input, view(outputs));
   return true;
 }
 
-bool begin::Alltoall(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                     int in_count, MPI_Datatype in_type, MPI_Comm) {
+bool begin::Alltoall(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                     Count in_count, MPI_Datatype in_type, MPI_Comm) {
   const auto input = call.or_in_place(out, out_count, out_type, call.size());
   collectives().alltoall(call.run, call.team(), input, call.buffer(in, in_count, in_type, call.size()));
   return true;
 }
 
-bool begin::Alltoallv(CollectiveCall& call, const void* out, const int* out_counts, const int* out_places,
-                      MPI_Datatype out_type, void* in, const int* in_counts, const int* in_places, MPI_Datatype in_type,
+bool begin::Alltoallv(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places,
+                      MPI_Datatype out_type, void* in, Numbers in_counts, Numbers in_places, MPI_Datatype in_type,
                       MPI_Comm) {
   return exchange_all(call, out, out_counts, out_places, out_type, in, in_counts, in_places, in_type);
 }
 
-bool begin::Alltoallw(CollectiveCall& call, const void* out, const int* out_counts, const int* out_places,
-                      const MPI_Datatype* out_types, void* in, const int* in_counts, const int* in_places,
+bool begin::Alltoallw(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places,
+                      const MPI_Datatype* out_types, void* in, Numbers in_counts, Numbers in_places,
                       const MPI_Datatype* in_types, MPI_Comm) {
   return exchange_all(call, out, out_counts, out_places, out_types, in, in_counts, in_places, in_types);
 }
 
-bool begin::Neighbor_allgather(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                               int in_count, MPI_Datatype in_type, MPI_Comm) {
+bool begin::Neighbor_allgather(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                               Count in_count, MPI_Datatype in_type, MPI_Comm) {
   const collective::Neighbors& neighbors = call.neighbors();
   const Buffer input = call.buffer(out, out_count, out_type, if_any_exists(neighbors.destinations, 1));
   const Buffer output = call.buffer(in, in_count, in_type, if_any_exists(neighbors.sources, neighbors.sources.size()));
@@ -137,8 +136,8 @@ bool begin::Neighbor_allgather(CollectiveCall& call, const void* out, int out_co
   return true;
 }
 
-bool begin::Neighbor_allgatherv(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                                const int* in_counts, const int* in_places, MPI_Datatype in_type, MPI_Comm) {
+bool begin::Neighbor_allgatherv(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                                Numbers in_counts, Numbers in_places, MPI_Datatype in_type, MPI_Comm) {
   const collective::Neighbors& neighbors = call.neighbors();
   const Buffer input = call.buffer(out, out_count, out_type, if_any_exists(neighbors.destinations, 1));
   const Blocks outputs = call.blocks(in, in_counts, in_places, in_type, neighbors.sources.size(), neighbors.sources);
@@ -146,8 +145,8 @@ bool begin::Neighbor_allgatherv(CollectiveCall& call, const void* out, int out_c
   return true;
 }
 
-bool begin::Neighbor_alltoall(CollectiveCall& call, const void* out, int out_count, MPI_Datatype out_type, void* in,
-                              int in_count, MPI_Datatype in_type, MPI_Comm) {
+bool begin::Neighbor_alltoall(CollectiveCall& call, const void* out, Count out_count, MPI_Datatype out_type, void* in,
+                              Count in_count, MPI_Datatype in_type, MPI_Comm) {
   const collective::Neighbors& neighbors = call.neighbors();
   const Buffer input =
       call.buffer(out, out_count, out_type, if_any_exists(neighbors.destinations, neighbors.destinations.size()));
@@ -156,14 +155,14 @@ bool begin::Neighbor_alltoall(CollectiveCall& call, const void* out, int out_cou
   return true;
 }
 
-bool begin::Neighbor_alltoallv(CollectiveCall& call, const void* out, const int* out_counts, const int* out_places,
-                               MPI_Datatype out_type, void* in, const int* in_counts, const int* in_places,
+bool begin::Neighbor_alltoallv(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places,
+                               MPI_Datatype out_type, void* in, Numbers in_counts, Numbers in_places,
                                MPI_Datatype in_type, MPI_Comm) {
   return exchange_with_neighbors(call, out, out_counts, out_places, out_type, in, in_counts, in_places, in_type);
 }
 
-bool begin::Neighbor_alltoallw(CollectiveCall& call, const void* out, const int* out_counts, const MPI_Aint* out_places,
-                               const MPI_Datatype* out_types, void* in, const int* in_counts, const MPI_Aint* in_places,
+bool begin::Neighbor_alltoallw(CollectiveCall& call, const void* out, Numbers out_counts, Numbers out_places,
+                               const MPI_Datatype* out_types, void* in, Numbers in_counts, Numbers in_places,
                                const MPI_Datatype* in_types, MPI_Comm) {
   return exchange_with_neighbors(call, out, out_counts, out_places, out_types, in, in_counts, in_places, in_types);
 }

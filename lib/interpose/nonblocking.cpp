@@ -7,7 +7,7 @@ namespace fairlead::interpose {
 namespace {
 
 template <SendMode kMode, auto kInHost>
-int isend(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm,
+int isend(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm,
           MPI_Request* handle) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     const Buffer buffer = buffer_of(data, count, type, comm);
@@ -22,7 +22,7 @@ int isend(const void* data, int count, MPI_Datatype type, int destination, int t
     *handle = runtime->requests.handle_of(request);
     return MPI_SUCCESS;
   }
-  return (relay.*kInHost)(data, count, type, destination, tag, comm, handle);
+  return kInHost(data, count, type, destination, tag, comm, handle);
 }
 
 MPI_Request make_persistent(Request& request, int partner) {
@@ -33,7 +33,7 @@ MPI_Request make_persistent(Request& request, int partner) {
 }
 
 template <SendMode kMode, auto kInHost>
-int send_init(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm,
+int send_init(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm,
               MPI_Request* handle) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     const Buffer buffer = buffer_of(data, count, type, comm);
@@ -44,10 +44,10 @@ int send_init(const void* data, int count, MPI_Datatype type, int destination, i
     *handle = make_persistent(request, destination);
     return MPI_SUCCESS;
   }
-  return (relay.*kInHost)(data, count, type, destination, tag, comm, handle);
+  return kInHost(data, count, type, destination, tag, comm, handle);
 }
 
-[[gnu::always_inline]] inline Request& receive_request(Communicator& on, void* data, int count, MPI_Datatype type,
+[[gnu::always_inline]] inline Request& receive_request(Communicator& on, void* data, Count count, MPI_Datatype type,
                                                        int source, int tag, const MPI_Request* handle) {
   const Buffer buffer = buffer_of(data, count, type, on.errors.comm);
   const Envelope pattern = pattern_from(on, source, tag);
@@ -71,10 +71,10 @@ void start(Request& request) {
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define SEND_FUNCTION(name, form, mode)                                                                  \
-  int own::name(const void* data, int count, MPI_Datatype type, int destination, int tag, MPI_Comm comm, \
-                MPI_Request* handle) {                                                                   \
-    return form<SendMode::mode, &host::Api::name>(data, count, type, destination, tag, comm, handle);    \
+#define SEND_FUNCTION(name, form, mode)                                                                    \
+  int own::name(const void* data, Count count, MPI_Datatype type, int destination, int tag, MPI_Comm comm, \
+                MPI_Request* handle) {                                                                     \
+    return form<SendMode::mode, COUNTED_RELAY(name)>(data, count, type, destination, tag, comm, handle);   \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -87,22 +87,23 @@ SEND_FUNCTION(Rsend_init, send_init, kStandard)
 SEND_FUNCTION(Ssend_init, send_init, kSynchronous)
 SEND_FUNCTION(Bsend_init, send_init, kBuffered)
 
-int own::Irecv(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request* handle) {
+int own::Irecv(void* data, Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request* handle) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     Request& request = receive_request(*on, data, count, type, source, tag, handle);
     start_receive(request.receive, source);
     *handle = runtime->requests.handle_of(request);
     return MPI_SUCCESS;
   }
-  return relay.Irecv(data, count, type, source, tag, comm, handle);
+  return COUNTED_RELAY(Irecv)(data, count, type, source, tag, comm, handle);
 }
 
-int own::Recv_init(void* data, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request* handle) {
+int own::Recv_init(void* data, Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+                   MPI_Request* handle) {
   if (const Guard guard; Communicator* on = runtime->communicators.owned(comm)) {
     *handle = make_persistent(receive_request(*on, data, count, type, source, tag, handle), source);
     return MPI_SUCCESS;
   }
-  return relay.Recv_init(data, count, type, source, tag, comm, handle);
+  return COUNTED_RELAY(Recv_init)(data, count, type, source, tag, comm, handle);
 }
 
 int own::Start(MPI_Request* handle) {
@@ -118,6 +119,12 @@ int own::Startall(int count, MPI_Request* handles) {
     if (const int result = Start(&handles[i]); result != MPI_SUCCESS) return result;
   }
   return MPI_SUCCESS;
+}
+
+int own::Parrived(MPI_Request handle, int partition, int* flag) {
+  if (Requests::is_ours(handle)) fail({}, MPI_ERR_REQUEST, "the request is not a partitioned one");
+  move_engine();
+  return api.Parrived(handle, partition, flag);
 }
 
 }  // namespace fairlead::interpose

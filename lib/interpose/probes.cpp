@@ -10,7 +10,7 @@ enum class Patience { kOnce, kUntilFound };
 
 /// Open MPI's probes would end the job, whatever the error handler.
 void refuse_null(MPI_Comm comm) {
-  if (comm == MPI_COMM_NULL) fail(nullptr, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
+  if (comm == MPI_COMM_NULL) fail({}, MPI_ERR_COMM, "the communicator is MPI_COMM_NULL");
 }
 
 /// With a `message`, the probe is a matched one.
@@ -37,11 +37,11 @@ bool probe(Communicator& on, int source, int tag, Patience patience, MPI_Message
 }
 
 /// The message's request becomes that of its receive.
-Request& receive_message(void* data, int count, MPI_Datatype type, MPI_Message* message) {
+Request& receive_message(void* data, Count count, MPI_Datatype type, MPI_Message* message) {
   Request& request = runtime->requests.behind(*message);
-  if (request.kind != Request::Kind::kMessage) fail(nullptr, MPI_ERR_REQUEST, "the message has already been received");
+  if (request.kind != Request::Kind::kMessage) fail({}, MPI_ERR_REQUEST, "the message has already been received");
   try {
-    request.receive.buffer = buffer_of(data, count, type, nullptr);
+    request.receive.buffer = buffer_of(data, count, type, {});
   } catch (host::Failure& failure) {
     failure.target = request.communicator->errors;
     throw;
@@ -100,18 +100,18 @@ int own::Mprobe(int source, int tag, MPI_Comm comm, MPI_Message* message, MPI_St
   return runtime->poll_until([&](int* found) { return api.Improbe(source, tag, comm, found, message, status); });
 }
 
-int own::Imrecv(void* data, int count, MPI_Datatype type, MPI_Message* message, MPI_Request* handle) {
-  require(message, "message", nullptr, MPI_ERR_REQUEST);
-  if (*message == MPI_MESSAGE_NULL) fail(nullptr, MPI_ERR_REQUEST, "the message is MPI_MESSAGE_NULL");
-  if (!Requests::is_ours(*message)) return relay.Imrecv(data, count, type, message, handle);
+int own::Imrecv(void* data, Count count, MPI_Datatype type, MPI_Message* message, MPI_Request* handle) {
+  require(message, "message", {}, MPI_ERR_REQUEST);
+  if (*message == MPI_MESSAGE_NULL) fail({}, MPI_ERR_REQUEST, "the message is MPI_MESSAGE_NULL");
+  if (!Requests::is_ours(*message)) return COUNTED_RELAY(Imrecv)(data, count, type, message, handle);
   const Guard guard;
-  require(handle, "request", nullptr, MPI_ERR_REQUEST);
+  require(handle, "request", {}, MPI_ERR_REQUEST);
   *handle = runtime->requests.handle_of(receive_message(data, count, type, message));
   return MPI_SUCCESS;
 }
 
-int own::Mrecv(void* data, int count, MPI_Datatype type, MPI_Message* message, MPI_Status* status) {
-  MPI_Request handle = nullptr;
+int own::Mrecv(void* data, Count count, MPI_Datatype type, MPI_Message* message, MPI_Status* status) {
+  MPI_Request handle{};
   const int result = Imrecv(data, count, type, message, &handle);
   return result != MPI_SUCCESS ? result : Wait(&handle, status);
 }

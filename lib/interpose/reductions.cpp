@@ -2,7 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "interpose/collective_call.h"
+#include "interpose/begin.h"
 
 namespace fairlead::interpose {
 namespace {
@@ -27,7 +27,7 @@ template <typename Start>
 
 /// For the calls in which every rank gives and gets `count` elements, unless it `gets_nothing`.
 template <auto kStart>
-[[gnu::always_inline]] inline bool reduce_everywhere(CollectiveCall& call, const void* out, void* in, int count,
+[[gnu::always_inline]] inline bool reduce_everywhere(CollectiveCall& call, const void* out, void* in, Count count,
                                                      MPI_Datatype type, MPI_Op op, bool gets_nothing = false) {
   const OrInPlace input = call.or_in_place(out, count, type);
   const Buffer output = call.buffer(in, gets_nothing && input ? 0 : count, type);
@@ -36,7 +36,7 @@ template <auto kStart>
   });
 }
 
-bool reduce_and_scatter(CollectiveCall& call, const void* out, void* in, std::int64_t total, int own,
+bool reduce_and_scatter(CollectiveCall& call, const void* out, void* in, std::int64_t total, std::int64_t own,
                         std::span<const std::size_t> sizes, MPI_Datatype type, MPI_Op op) {
   const OrInPlace input = call.or_in_place(out, total, type);
   const Buffer output = call.buffer(in, input ? own : total, type);
@@ -47,20 +47,21 @@ bool reduce_and_scatter(CollectiveCall& call, const void* out, void* in, std::in
 
 }  // namespace
 
-bool begin::Allreduce(CollectiveCall& call, const void* out, void* in, int count, MPI_Datatype type, MPI_Op op,
+bool begin::Allreduce(CollectiveCall& call, const void* out, void* in, Count count, MPI_Datatype type, MPI_Op op,
                       MPI_Comm) {
   return reduce_everywhere<&Collectives::allreduce>(call, out, in, count, type, op);
 }
 
-bool begin::Scan(CollectiveCall& call, const void* out, void* in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm) {
+bool begin::Scan(CollectiveCall& call, const void* out, void* in, Count count, MPI_Datatype type, MPI_Op op, MPI_Comm) {
   return reduce_everywhere<&Collectives::scan>(call, out, in, count, type, op);
 }
 
-bool begin::Exscan(CollectiveCall& call, const void* out, void* in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm) {
+bool begin::Exscan(CollectiveCall& call, const void* out, void* in, Count count, MPI_Datatype type, MPI_Op op,
+                   MPI_Comm) {
   return reduce_everywhere<&Collectives::exscan>(call, out, in, count, type, op, call.rank() == 0);
 }
 
-bool begin::Reduce(CollectiveCall& call, const void* out, void* in, int count, MPI_Datatype type, MPI_Op op, int root,
+bool begin::Reduce(CollectiveCall& call, const void* out, void* in, Count count, MPI_Datatype type, MPI_Op op, int root,
                    MPI_Comm) {
   const bool is_root = call.is_root(root);
   if (out == MPI_IN_PLACE && !is_root) fail(call.comm(), MPI_ERR_ARG, "only the root may pass MPI_IN_PLACE");
@@ -71,21 +72,21 @@ bool begin::Reduce(CollectiveCall& call, const void* out, void* in, int count, M
   });
 }
 
-bool begin::Reduce_scatter_block(CollectiveCall& call, const void* out, void* in, int count, MPI_Datatype type,
+bool begin::Reduce_scatter_block(CollectiveCall& call, const void* out, void* in, Count count, MPI_Datatype type,
                                  MPI_Op op, MPI_Comm) {
-  if (count < 0) fail(call.comm(), MPI_ERR_COUNT, "the count is ", count);
-  return reduce_and_scatter(call, out, in, std::int64_t{count} * call.size(), count, {}, type, op);
+  return reduce_and_scatter(call, out, in, call.total(count, call.size()), count, {}, type, op);
 }
 
-bool begin::Reduce_scatter(CollectiveCall& call, const void* out, void* in, const int* counts, MPI_Datatype type,
+bool begin::Reduce_scatter(CollectiveCall& call, const void* out, void* in, Numbers counts, MPI_Datatype type,
                            MPI_Op op, MPI_Comm) {
-  require(counts, "recvcounts", call.comm(), MPI_ERR_COUNT);
+  require(counts.data(), "recvcounts", call.comm(), MPI_ERR_COUNT);
   boost::container::small_vector<std::size_t, 32> sizes;
   std::int64_t total = 0;
-  for (const int count : std::span(counts, call.size())) {
-    if (count < 0) fail(call.comm(), MPI_ERR_COUNT, "a count is ", count);
+  for (int rank = 0; rank < call.size(); ++rank) {
+    const std::int64_t count = counts[rank];
+    if (count < 0 || __builtin_add_overflow(total, count, &total))
+      fail(call.comm(), MPI_ERR_COUNT, "a count is ", count);
     sizes.push_back(count == 0 ? 0 : count * runtime->datatypes.layout_of(type, call.comm()).size());
-    total += count;
   }
   return reduce_and_scatter(call, out, in, total, counts[call.rank()], {sizes.data(), sizes.size()}, type, op);
 }

@@ -60,6 +60,14 @@ int sum_summands(const double* values, std::int64_t count, double* sum, MPI_Comm
   return result;
 }
 
+MPI_Comm from_fortran(MPI_Fint comm) {
+#ifdef FAIRLEAD_HOST_MPICH
+  return comm;
+#else
+  return api.Comm_f2c(comm);
+#endif
+}
+
 void require_our_host() {
   host::bind();
   static const bool mismatched = host::find_mismatch().has_value();
@@ -81,6 +89,6 @@ int fairlead_sum(const double* values, MPI_Count count, double* sum, MPI_Comm co
 
 void fairlead_sum_f(const double* values, const MPI_Fint* count, double* sum, const MPI_Fint* comm, MPI_Fint* error) {
   fairlead::interpose::require_our_host();
-  const int result = fairlead_sum(values, *count, sum, fairlead::host::api.Comm_f2c(*comm));
+  const int result = fairlead_sum(values, *count, sum, fairlead::interpose::from_fortran(*comm));
   if (error != nullptr) *error = result;
 }

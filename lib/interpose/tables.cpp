@@ -1,18 +1,31 @@
 #include "interpose/tables.h"
 
+#include <dlfcn.h>
+
 #include <memory>
 #include <new>
 #include <tuple>
 #include <utility>
 
 #include "base/error.h"
-#include "interpose/collective_call.h"
+#include "interpose/begin.h"
 #include "interpose/groups.h"
 #include "interpose/own.h"
 #include "interpose/transfers.h"
 
+#ifdef FAIRLEAD_HOST_MPICH
+#include "interpose/mpich/late_handlers.h"
+#endif
+
 namespace fairlead::interpose {
 namespace {
+
+#ifndef FAIRLEAD_HOST_MPICH
+/// Open MPI's handlers may do as they like.
+struct LateHandlers {
+  static int conclude(int result) { return result; }
+};
+#endif
 
 /// The forms that a function can take, for one signature.
 template <Function kFunction, auto kInHost, typename Signature = std::remove_reference_t<decltype(api.*kInHost)>>
@@ -28,25 +41,39 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   }
 
   /// Exceptions that the program's own callbacks throw pass through, as they do through the host.
-  template <Result (*kOwn)(Arguments...)>
+  template <auto kOwn>
   static Result guarded(Arguments... arguments) {
     if constexpr (!std::is_same_v<Result, int>) {
       return kOwn(arguments...);
     } else {
+      LateHandlers handlers;
       try {
-        return kOwn(arguments...);
+        return handlers.conclude(kOwn(arguments...));
       } catch (const host::Failure& failure) {
-        return host::raise(name_of(kFunction), failure);
+        return handlers.conclude(host::raise(name_of(kFunction), failure));
       } catch (const std::bad_alloc&) {
         fatal(concat(name_of(kFunction), ": out of memory"));
       }
     }
   }
 
+  static int relayed(Arguments... arguments) { return (relay.*kInHost)(arguments...); }
+
+  static int waiting(Arguments... arguments) {
+    const InHost in_host;
+    return relayed(arguments...);
+  }
+
+  /// Programs poll with these, and the call may end too soon for anything else to move the engine.
+  static int hooked(Arguments... arguments) {
+    move_engine();
+    return waiting(arguments...);
+  }
+
   template <std::size_t kHandle>
   static int fenced(Arguments... arguments) {
     fence(pick<kHandle>(arguments...));
-    return (relay.*kInHost)(arguments...);
+    return waiting(arguments...);
   }
 
   template <auto kBegin>
@@ -91,7 +118,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
     if (for_host) {
       disown(*pick<kMade>(arguments...));
     } else {
-      adopt(*pick<kMade>(arguments...), kDuplicates ? pick<kParent>(arguments...) : nullptr);
+      adopt(*pick<kMade>(arguments...), pick<kParent>(arguments...), kDuplicates);
     }
     return result;
   }
@@ -99,7 +126,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   template <std::size_t kParent, std::size_t kMade>
   static int makes_object(Arguments... arguments) {
     const std::uint64_t id = fence_with_id(pick<kParent>(arguments...));
-    const int result = (relay.*kInHost)(arguments...);
+    const int result = waiting(arguments...);
     if (result == MPI_SUCCESS) adopt_object(*pick<kMade>(arguments...), pick<kParent>(arguments...), id);
     return result;
   }
@@ -115,35 +142,62 @@ Target target(Pointer function) {
   return reinterpret_cast<Target>(function);
 }
 
+/// A library serves several versions of its host, so it exports functions that this one may lack.
+Table within_host(Table table) {
+  const std::array<bool, kFunctionCount> is_there = {
+#define EXPORTED(name, arguments) api.name != nullptr,
+#include "host/functions.def"
+  };
+  for (std::size_t index = 0; index < kFunctionCount; ++index) {
+    if (!is_there[index]) table[index] = refusal_of(static_cast<Function>(index));
+  }
+  return table;
+}
+
 }  // namespace
 
 Table host_table() {
-  return {
+  return within_host({
 #define EXPORTED(name, arguments) target(api.name),
 #include "host/functions.def"
-  };
+  });
 }
 
 Table starting_table() {
   Table table = host_table();
   table[static_cast<std::size_t>(Function::Init)] = target(&own::Init);
   table[static_cast<std::size_t>(Function::Init_thread)] = target(&own::Init_thread);
+  if (host::has_mpi_4()) table[static_cast<std::size_t>(Function::Session_init)] = target(&own::Session_init);
+  return table;
+}
+
+Table table_of_library(void* library) {
+  Table table = host_table();
+  for (std::size_t index = 0; index < kFunctionCount; ++index) {
+    void* function = dlsym(library, concat('P', kFunctionNames[index]).c_str());
+    if (function != nullptr) table[index] = reinterpret_cast<Target>(function);
+  }
   return table;
 }
 
 Table running_table() {
 #define GUARDED(name, ...) target(&FORMS(name)::guarded<__VA_ARGS__>),
-  return {
+  return within_host({
 #define OWN(name, arguments) GUARDED(name, own::name)
 #define COLLECTIVE(name, arguments) GUARDED(name, FORMS(name)::collective<begin::name>)
 #define NONBLOCKING(name, arguments, blocking) GUARDED(name, FORMS(name)::nonblocking<begin::blocking>)
 #define FENCED(name, arguments, handle) GUARDED(name, FORMS(name)::fenced<handle>)
-#define RELAYED(name, arguments) target(relay.name),
-#define EXTENSION(name, arguments, collective) target(relay.name),
+#define COUNTED(name, arguments) OWN(name, arguments)
+#define LARGE(name, arguments, usual) GUARDED(name, own::usual)
+#define LARGE_COLLECTIVE(name, arguments, usual) GUARDED(name, FORMS(name)::collective<begin::usual>)
+#define HOOKED(name, arguments) GUARDED(name, FORMS(name)::hooked)
+#define RELAYED(name, arguments) GUARDED(name, FORMS(name)::waiting)
+#define RELAYED_LOCAL(name, arguments) GUARDED(name, FORMS(name)::relayed)
+#define PERSISTENT_FORM(name, arguments, collective) RELAYED(name, arguments)
 #define MAKES_COMM(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_comm<parent, made>)
 #define MAKES_OBJECT(name, arguments, parent, made) GUARDED(name, FORMS(name)::makes_object<parent, made>)
 #include "host/functions.def"
-  };
+  });
 }
 
 }  // namespace fairlead::interpose

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "host/observers.h"
+#include "host/progress.h"
+#include "host/runtime.h"
 #include "host/termination.h"
 #include "interpose/call_ledger.h"
 #include "interpose/call_traits.h"
@@ -66,7 +68,7 @@ template <typename... Words>
 
 template <Function kFunction, typename... Words>
 Word enter(Words... words) {
-  constexpr std::string_view kName = name_of(kFunction);
+  constexpr std::string_view kName = traits::usual_form(name_of(kFunction));
   constexpr Known kKnown{kFunction, traits::waits_for_messages(kName), traits::names_peer(kName),
                          traits::standing_cause(kName)};
   return time_call<Words...>(words..., kKnown);
@@ -81,9 +83,7 @@ Word report_and_abort(Word comm, Word code) {
 
 Table observed(const Table& inner, host::Observers& observers) {
   inner_table = inner;
-  int level = MPI_THREAD_SINGLE;
-  host::api.Query_thread(&level);
-  ledger.open(observers.calls_to_keep(), level == MPI_THREAD_MULTIPLE);
+  ledger.open(observers.calls_to_keep(), host::has_sessions || host::thread_level() == MPI_THREAD_MULTIPLE);
   observers.take_calls_from([](auto&&... arguments) { ledger.fill(arguments...); });
   observing = &observers;
   int rank = 0;

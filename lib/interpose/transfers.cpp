@@ -7,7 +7,7 @@
 namespace fairlead::interpose {
 
 void send_buffered(Communicator& on, int peer, const Envelope& envelope, const Buffer& buffer) {
-  host::BufferedSends& buffered = runtime->buffered;
+  host::BufferedSends& buffered = runtime->buffered_for(on);
   const host::CommunicatorRef communicator = &on;
   const LayoutRef layout = buffer.layout;
   // Other threads run during a copy from a device, so that must not come between the check for room and the send.

@@ -79,7 +79,7 @@ inline void set_status(MPI_Status* status, const Receive& receive) {
 inline Request& live_request(MPI_Request handle) {
   Request& request = runtime->requests.behind(handle);
   if (request.kind == Request::Kind::kUnused || request.kind == Request::Kind::kMessage) {
-    fail(nullptr, MPI_ERR_REQUEST, "the request has already been completed or freed");
+    fail({}, MPI_ERR_REQUEST, "the request has already been completed or freed");
   }
   return request;
 }

@@ -5,17 +5,15 @@ import functools
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from folders import BUILD, ROOT
+from folders import ROOT
+from hosts import LIBRARY, PROGRAMS, all_hosts
 
-LIBRARY = BUILD / "lib" / "interpose" / "libfairlead.so"
-PROGRAMS = BUILD / "tests" / "mpi" / "programs"
 RIGS = ROOT / "tests" / "rigs"
 TIMEOUT_SECONDS = int(os.environ.get("TEST_TIMEOUT_SECONDS", "120"))
 
@@ -47,10 +45,6 @@ HOST_ENVIRONMENT = {
     "UCX_TLS": "self,sm",
 }
 OVER_TCP = {"btl": "self,tcp"}
-
-
-def open_mpi_tool(name):
-    return shutil.which(f"{name}.openmpi") or name
 
 
 def built(name):
@@ -157,10 +151,18 @@ class Stalled(AssertionError):
 class Launcher:
     """Runs jobs in a folder of their own, untouched by the user's settings."""
 
-    def __init__(self, folder, host_alone):
+    def __init__(self, folder, host_alone, host=None):
         self.folder = folder
+        self.host = host or all_hosts()[0]
         self.host_alone = host_alone
         self.report_path = folder / "report.json"
+
+    def program(self, name):
+        """The path of a test program, as it was built for this host. Any other path stays as it is."""
+        path = self.host.own(PROGRAMS / name)
+        if not path.exists() and "fortran" in path.name:
+            pytest.skip(f"{path.name} was not built, as no compiler here takes the host's Fortran modules")
+        return path
 
     def ranks(self, count, program, *arguments, env=None, preload=(LIBRARY,), inside=()):
         """The words that give mpirun `count` ranks of a program, each started by the command prefix `inside`."""
@@ -168,17 +170,15 @@ class Launcher:
             preload = [library for library in preload if library != LIBRARY]
             if (PROGRAMS / f"{program}.p" / f"{program}.c.o").exists():
                 arguments = ("--host-alone", *arguments)
+        preload = [*map(self.host.own, preload), *self.host.helpers] if preload else []
         variables = {"FAIRLEAD_REPORT": self.report_path, "LD_PRELOAD": ":".join(map(str, preload)), **(env or {})}
         assignments = [f"{name}={value}" for name, value in variables.items() if value]
-        return ["-np", count, *inside, "env", *assignments, PROGRAMS / program, *arguments]
+        return ["-np", count, *inside, "env", *assignments, self.program(program), *map(self.host.own, arguments)]
 
     def launch(self, *groups, host=None, around=(), timeout=TIMEOUT_SECONDS):
-        """Runs one job made of groups of ranks(). `host` has Open MPI's options, and `around` starts mpirun."""
-        options = {**HOST_OPTIONS, **(host or {})}
-        command = [*around, open_mpi_tool("mpirun")]
-        command += [word for option in options.items() for word in ("--mca", *option)]
-        command += [word for group in groups for word in (":", *group)][1:]
-        return self.command(*command, timeout=timeout)
+        """Runs one job made of groups of ranks(). `host` has Open MPI 4's options, and `around` starts mpirun."""
+        command, environment = self.host.launch({**HOST_OPTIONS, **(host or {})}, groups)
+        return self.command(*around, *command, env=environment, timeout=timeout)
 
     def run(self, program, *cases, ranks=2, env=None, **job):
         """Runs a test program: the cases that are named, or else all that need no job of their own."""

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from folders import BUILD
-from launcher import LIBRARY, RIGS, Launcher, usable
+from launcher import RIGS, Launcher, usable
 from test_two_hosts import HOST_OPTIONS, on_two_hosts
 
 pytestmark = pytest.mark.alone
@@ -26,11 +26,20 @@ def skip_if_busy(job):
 
 
 @pytest.fixture(scope="module")
-def calibrated(tmp_path_factory):
+def calibrations():
+    return {}
+
+
+@pytest.fixture
+def calibrated(tmp_path_factory, calibrations, host):
     """The job, and its profile. The library is preloaded, as on sites that do so for every job."""
-    mpi = Launcher(tmp_path_factory.mktemp("calibrated"), False)
-    job = skip_if_busy(calibrate(mpi, inside=["env", f"LD_PRELOAD={LIBRARY}"]))
-    (path,) = (mpi.folder / "fairlead").iterdir()
+    if host not in calibrations:
+        mpi = Launcher(tmp_path_factory.mktemp("calibrated"), False, host)
+        preload = ":".join(map(str, [host.library, *host.helpers]))
+        calibrations[host] = calibrate(mpi, inside=["env", f"LD_PRELOAD={preload}"]), mpi.folder / "fairlead"
+    job, folder = calibrations[host]
+    skip_if_busy(job)
+    (path,) = folder.iterdir()
     return job, path
 
 

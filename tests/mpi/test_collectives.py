@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import pytest
 from folders import ROOT
-from launcher import RIGS, built, usable
+from launcher import RIGS, usable
 from test_two_hosts import HOST_OPTIONS
 
 PROGRAM = "all_collectives"
@@ -183,7 +183,7 @@ def test_summands_give_the_same_bits_on_any_number_of_ranks(mpi, program, ranks)
     lists = [[], *SPECIAL_LISTS, [MOST] * 3000 + [-MOST] * 2999, *(ill_conditioned(dice, n) for n in (5, 100, 10000))]
     lists.append([math.ldexp(dice.uniform(-1, 1), dice.randrange(-1074, 1000)) for _ in range(1000)])
     (mpi.folder / "lists").write_bytes(b"".join(struct.pack("q", len(values)) + packed(values) for values in lists))
-    job = mpi.run(built(program), ranks=ranks).succeeded()
+    job = mpi.run(program, ranks=ranks).succeeded()
     expected = [struct.pack(">d", rounded_once(values)).hex().upper() for values in lists]
     assert re.findall(r"^sum (\w+)", job.out, re.MULTILINE) == expected
 

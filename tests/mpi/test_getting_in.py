@@ -7,15 +7,18 @@ from pathlib import Path
 
 import pytest
 from folders import BUILD, ROOT
-from launcher import HOST_OPTIONS, LIBRARY, PROGRAMS, Launcher, built, open_mpi_tool
+from hosts import all_hosts
+from launcher import HOST_OPTIONS, LIBRARY, PROGRAMS, Launcher
 
 SOURCES = Path(__file__).parent / "programs"
+COMMAND = BUILD / "apps" / "fairlead" / "fairlead"
+TITLES = {"openmpi": "Open MPI", "mpich": "MPICH"}
 
 
 @pytest.mark.any_mpi
 @pytest.mark.parametrize("binding", ["mpif_h", "use_mpi", "use_mpi_f08"])
 def test_fortran(mpi, binding):
-    mpi.run(built(f"from_fortran_{binding}")).succeeded().took("default")
+    mpi.run(f"from_fortran_{binding}").succeeded().took("default")
 
 
 @pytest.mark.any_mpi
@@ -25,7 +28,10 @@ def test_cxx(mpi):
 
 @pytest.mark.any_mpi
 def test_python(mpi):
-    mpi.run("/usr/bin/python3", SOURCES / "from_python.py").succeeded().took("default")
+    if mpi.host.abi != "openmpi":
+        pytest.skip("Debian's mpi4py is built for Open MPI")
+    env = {"LD_LIBRARY_PATH": mpi.host.shared_library.parent}
+    mpi.run("/usr/bin/python3", SOURCES / "from_python.py", env=env).succeeded().took("default")
 
 
 @pytest.mark.any_mpi
@@ -36,16 +42,16 @@ def test_a_profiler_in_front_sees_the_programs_calls_and_no_others(mpi):
 
 
 def test_a_program_started_with_no_launcher(mpi):
-    env = {f"OMPI_MCA_{name}": value for name, value in HOST_OPTIONS.items()}
-    env.update(LD_PRELOAD=str(LIBRARY), FAIRLEAD_REPORT=str(mpi.report_path))
-    assert mpi.command(PROGRAMS / "ring", env=env).succeeded().report["format"] == 1
+    env = mpi.host.environment(HOST_OPTIONS)
+    env.update(LD_PRELOAD=str(mpi.host.library), FAIRLEAD_REPORT=str(mpi.report_path))
+    assert mpi.command(mpi.program("ring"), env=env).succeeded().report["format"] == 1
 
 
 def test_a_shell_is_left_as_it_was(mpi):
     script = "grep -E '^(Sig(Cgt|Ign)|Threads)' /proc/$$/status; ls /proc/$$/fd; echo maps; cat /proc/$$/maps; exit 3"
     settings = {"FAIRLEAD_REPORT": str(mpi.report_path), "FAIRLEAD_SUMS": "wrong", "FAIRLEAD_UNKNOWN": "1"}
     plain = mpi.command("bash", "-c", script)
-    preloaded = mpi.command("bash", "-c", script, env={"LD_PRELOAD": str(LIBRARY), **settings})
+    preloaded = mpi.command("bash", "-c", script, env={"LD_PRELOAD": str(mpi.host.library), **settings})
     assert (preloaded.status, preloaded.err) == (3, "")
     assert preloaded.out.split("maps")[0] == plain.out.split("maps")[0]
     assert not mpi.report_path.exists()
@@ -53,19 +59,56 @@ def test_a_shell_is_left_as_it_was(mpi):
     def libraries(job):
         return set(re.findall(r"/([\w+-]+)\.so[.\d]*$", job.out, re.MULTILINE))
 
-    assert {"libfairlead"} == libraries(preloaded) - libraries(plain) - {"libstdc++", "libgcc_s", "libm"}
+    assert {mpi.host.library.stem} == libraries(preloaded) - libraries(plain) - {"libstdc++", "libgcc_s", "libm"}
 
 
 def test_the_launcher_and_a_wrapper_script_may_have_the_library_too(mpi):
     ranks = mpi.ranks(2, "ring", preload=[], inside=["sh", "-c", '"$@"; exit', "sh"])
-    mpi.launch(ranks, around=["env", f"LD_PRELOAD={LIBRARY}"]).succeeded().took("default")
+    mpi.launch(ranks, around=["env", f"LD_PRELOAD={mpi.host.library}"]).succeeded().took("default")
 
 
-@pytest.mark.parametrize(("program", "ranks"), [("cancel", 2), ("communicators", 3)])
-def test_another_mpi_is_told_once_and_gets_every_call(mpi, program, ranks):
-    command = ["mpirun.mpich", "-launcher", "fork", "-hosts", "localhost", "-iface", "lo"]
-    job = mpi.command(*command, *mpi.ranks(ranks, built(f"{program}_on_mpich"), "--host-alone")).finished()
-    job.said(times=1).said("Open MPI")
+def another_abi(mpi):
+    other = next((host for host in all_hosts() if host.abi != mpi.host.abi), None)
+    return other or pytest.skip("the build has found MPIs of one ABI only")
+
+
+@pytest.mark.parametrize(("program", "ranks"), [("send_modes", 2), ("communicators", 3), ("from_fortran_mpif_h", 2)])
+def test_the_wrong_library_says_so_once_and_passes_every_call_on(mpi, program, ranks):
+    other = another_abi(mpi)
+    ranks = mpi.ranks(ranks, program, "--host-alone", preload=[str(other.library)])
+    job = mpi.launch(ranks).finished().said(times=1)
+    job.said(f"built for {TITLES[other.abi]}", f"uses {TITLES[mpi.host.abi]}", f"libfairlead-{mpi.host.abi}.so")
+
+
+@pytest.mark.parametrize("program", ["file_io", "mpi_4", "from_fortran_mpif_h"])
+def test_the_wrong_library_hands_its_calls_to_the_right_one_behind_it(mpi, program):
+    ranks = mpi.ranks(2, program, preload=[str(another_abi(mpi).library), LIBRARY])
+    mpi.launch(ranks, host={"io": "romio321"}).succeeded().took("default")
+
+
+@pytest.mark.parametrize("program", ["ring", "from_fortran_mpif_h"])
+def test_fairlead_run_gives_a_program_the_one_library_of_its_mpi(mpi, program):
+    job = mpi.command("env", "LD_DEBUG=files", COMMAND, "run", mpi.program(program), env=mpi.host.environment(HOST_OPTIONS))
+    assert set(re.findall(r"file=\S*/(libfairlead\S*\.so)", job.err)) == {mpi.host.library.name}
+
+
+@pytest.mark.parametrize("hints", [[], ["-u", "OMPI_COMM_WORLD_RANK", "-u", "MPI_LOCALRANKID"]], ids=["hints", "none"])
+def test_fairlead_run_serves_a_script_that_loads_its_mpi_late(mpi, hints):
+    script = [COMMAND, "run", "/usr/bin/python3", SOURCES / "loads_late.py", mpi.host.shared_library]
+    mpi.launch(mpi.ranks(2, "/usr/bin/env", *hints, *script, preload=[])).succeeded().carried_by("shm")
+
+
+def test_info_lists_the_library_of_each_host(mpi):
+    job = mpi.launch(["-np", 1, COMMAND, "info", "--json"])
+    assert json.loads(job.out)["libraries"] == {host.abi: str(host.library.resolve()) for host in all_hosts()}
+
+
+def test_a_function_that_the_host_lacks_ends_the_job_with_its_name(mpi):
+    name = "MPI_Buffer_flush" if mpi.host.abi == "mpich" else "MPI_Isendrecv"
+    if name in exported(mpi, mpi.host.shared_library):
+        pytest.skip("this host has every function that the library exports")
+    ranks = mpi.ranks(1, "/usr/bin/python3", SOURCES / "loads_late.py", mpi.host.shared_library, name)
+    mpi.launch(ranks).failed().said(name, "too old")
 
 
 @pytest.mark.parametrize("has_library", [(True, False), (False, True), (True, False, True)], ids=str)
@@ -85,14 +128,14 @@ def exported(mpi, library):
 
 
 def test_only_mpis_names_and_our_own_are_exported(mpi):
-    names = exported(mpi, LIBRARY)
+    names = exported(mpi, mpi.host.library)
     assert {"MPI_Init", "MPI_Send"} <= names
     assert [name for name in names if not name.startswith(("MPI_", "PMPI_", "MPIX_", "PMPIX_", "fairlead_"))] == []
     assert {f"P{name}" for name in names if name.startswith("MPI_")} == {n for n in names if n.startswith("PMPI_")}
 
 
 def test_the_library_needs_only_the_c_and_cxx_runtimes(mpi):
-    needed = set(re.findall(r"\(NEEDED\).*\[([\w+-]+)\.so", output_of(mpi, "readelf", "-d", LIBRARY)))
+    needed = set(re.findall(r"\(NEEDED\).*\[([\w+-]+)\.so", output_of(mpi, "readelf", "-d", mpi.host.library)))
     assert "libc" in needed
     runtimes = {"libc", "libm", "libdl", "libpthread", "librt", "libstdc++", "libgcc_s"}
     assert [name for name in needed - runtimes if not name.startswith("ld-")] == []
@@ -100,14 +143,14 @@ def test_the_library_needs_only_the_c_and_cxx_runtimes(mpi):
 
 def test_every_function_of_the_host_is_classified_once(mpi):
     (mpi.folder / "header.c").write_text("#include <mpi.h>\n")
-    header = output_of(mpi, open_mpi_tool("mpicc"), "-E", "-P", "header.c")
+    header = output_of(mpi, *mpi.host.compiler, "-E", "-P", "header.c")
     statements = re.sub(r'"[^"\n]*"', "", header).split(";")
     declared = {
         name for text in statements if "typedef" not in text for name in re.findall(r"\bP?MPI_(\w+)\s*\(", text)
     }
     assert {"Send", "Wtime", "File_open", "T_finalize"} <= declared
 
-    listing = (ROOT / "lib" / "host" / "functions.def").read_text()
+    listing = "".join((ROOT / "lib" / "host" / folder / "functions.def").read_text() for folder in ("", mpi.host.abi))
     classified = re.findall(r"\b[A-Z_]+\((\w+)", re.sub(r"(#|//).*", "", listing))
     assert sorted(declared - set(classified)) == []
     assert [name for name in classified if classified.count(name) > 1] == []
@@ -128,6 +171,7 @@ def test_fairlead_run_from_a_moved_installation(mpi, moved_prefix):
     mpi.launch(ranks).succeeded().took("default")
 
 
+@pytest.mark.default_host
 def test_a_moved_installation_loads_nothing_from_the_build(mpi, moved_prefix):
     script = "from mpi4py import MPI; print(open('/proc/self/maps').read(), 'done')"
     ranks = mpi.ranks(1, moved_prefix / "bin" / "fairlead", "run", "/usr/bin/python3", "-c", script, preload=[])
@@ -135,16 +179,17 @@ def test_a_moved_installation_loads_nothing_from_the_build(mpi, moved_prefix):
     assert str(moved_prefix) in maps and str(BUILD) not in maps
 
 
+@pytest.mark.default_host
 def test_pkg_config_makes_a_program_ask_for_cuda_support_at_run_time(mpi, moved_prefix):
     env = {"PKG_CONFIG_PATH": str(next(moved_prefix.rglob("fairlead.pc")).parent)}
     flags = shlex.split(output_of(mpi, "pkg-config", "--cflags", "fairlead", env=env))
     (mpi.folder / "asks.c").write_text("#include <mpi.h>\n#include <mpi-ext.h>\nanswer MPIX_CUDA_AWARE_SUPPORT\n")
-    assert output_of(mpi, open_mpi_tool("mpicc"), *flags, "-E", "-P", "asks.c").split()[-2:] == ["answer", "1"]
+    assert output_of(mpi, *mpi.host.compiler, *flags, "-E", "-P", "asks.c").split()[-2:] == ["answer", "1"]
 
 
 def test_linking_by_pkg_config_from_a_moved_installation(mpi, moved_prefix):
     env = {"PKG_CONFIG_PATH": str(next(moved_prefix.rglob("fairlead.pc")).parent)}
-    flags = shlex.split(output_of(mpi, "pkg-config", "--cflags", "--libs", "fairlead", env=env))
+    flags = shlex.split(output_of(mpi, "pkg-config", "--cflags", "--libs", f"fairlead-{mpi.host.abi}", env=env))
     sources = [SOURCES / name for name in ("ring.c", "harness.c", "helpers.c")]
-    output_of(mpi, open_mpi_tool("mpicc"), *sources, *flags, "-o", "linked")
+    output_of(mpi, *mpi.host.compiler, *sources, *flags, "-o", "linked")
     mpi.launch(mpi.ranks(2, mpi.folder / "linked", preload=[])).succeeded().took("default")

@@ -8,7 +8,7 @@ import struct
 import pytest
 import test_collectives as collectives
 from folders import BUILD
-from launcher import LIBRARY, PROGRAMS, RIGS, built, open_mpi_tool, usable
+from launcher import LIBRARY, PROGRAMS, RIGS, usable
 from test_two_hosts import HOST_OPTIONS
 
 STAND_IN = BUILD / "tests" / "cuda_stand_in"
@@ -113,16 +113,17 @@ def test_an_allreduce_goes_as_explain_says(mpi, hosts, algorithm):
 
 def functions_with_buffers(mpi):
     """Those of the host that have a `void *` parameter, other than the program's own state or a pointer to write."""
-    (mpi.folder / "header.c").write_text("#include <mpi.h>\n#include <mpi-ext.h>\n")
-    header = mpi.command(open_mpi_tool("mpicc"), "-E", "-P", "header.c").out
-    not_buffers = {"attribute_val", "attr_val", "extra_state", "baseptr", "location"}
-    never_touched = {"MPI_Buffer_detach", "MPI_Win_detach"}
+    (mpi.folder / "header.c").write_text("#include <mpi.h>\n#ifdef OPEN_MPI\n#include <mpi-ext.h>\n#endif\n")
+    header = mpi.command(*mpi.host.compiler, "-E", "-P", "header.c").out
+    not_buffers = {"attribute_val", "attr_val", "extra_state", "baseptr", "location", "buffer_addr"}
+    never_touched = {"MPI_Buffer_detach", "MPI_Win_detach", "MPI_Session_attach_buffer"}
+    left_out = r"MPI_T_.*|.*_c|MPIX_.*(?<!_init)"  # MPICH's own extensions go to it as they are.
     return {
         name
         for text in re.sub(r'"[^"\n]*"', "", header).split(";")
         if "typedef" not in text
         for name in re.findall(r"\b(MPIX?_\w+)\s*\(", text)
-        if set(re.findall(r"\bvoid\s*\*\s*(\w+)", text)) - not_buffers and not name.startswith("MPI_T_")
+        if set(re.findall(r"\bvoid\s*\*\s*(\w+)", text)) - not_buffers and not re.fullmatch(left_out, name)
     } - never_touched
 
 
@@ -137,7 +138,7 @@ def test_a_fatal_refusal_says_why(mpi):
 
 @pytest.mark.parametrize("binding", ["use_mpi", "use_mpi_f08"])
 def test_fortran(mpi, binding):
-    mpi.run(built(f"devices_from_fortran_{binding}"), env=gpus(FAIRLEAD_SUMS="host")).succeeded()
+    mpi.run(f"devices_from_fortran_{binding}", env=gpus(FAIRLEAD_SUMS="host")).succeeded()
 
 
 @pytest.mark.parametrize(

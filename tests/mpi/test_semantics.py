@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from launcher import LIBRARY, OVER_TCP, ROUTES, Stalled, built
+from launcher import LIBRARY, OVER_TCP, ROUTES, Stalled
 
 pytestmark = pytest.mark.any_mpi
 
@@ -16,6 +16,7 @@ PROGRAMS = [
     ("datatypes", 2),
     ("lifetimes", 2),
     ("matching", 3),
+    ("mpi_4", 2),
     ("progress", 2),
     ("requests", 2),
     ("send_modes", 2),
@@ -110,7 +111,7 @@ def test_progress_with_romio_and_windows_over_messages(mpi):
 
 
 def test_layouts_pack_as_the_host_does(mpi):
-    job = mpi.launch(["-np", 1, built("layouts")])
+    job = mpi.launch(["-np", 1, mpi.program("layouts")])
     job.require(job.status == 0, "the same bytes as from MPI_Pack and MPI_Unpack")
 
 
@@ -132,12 +133,30 @@ def test_spawn(mpi):
     job.succeeded().took("default")
 
 
-@pytest.mark.parametrize("route", ["shm/copy", "shm/read", "mpi"])
-def test_huge_messages(mpi, route):
+def test_a_session_outlives_the_world(mpi):
+    if mpi.host.name.startswith("openmpi4"):
+        pytest.skip("Open MPI 4 has no sessions")
+    mpi.skip_unless_the_host_passes("mpi_4", "a_session_outlives_the_world", host={})
+    mpi.run("mpi_4", "a_session_outlives_the_world").succeeded().took("default")
+
+
+def skip_without_gib(gib):
     with open("/proc/meminfo") as meminfo:
         available_kib = next(int(line.split()[1]) for line in meminfo if line.startswith("MemAvailable"))
-    if available_kib < 4 << 20:
-        pytest.skip("it needs 4 GiB of free memory")
+    if available_kib < gib << 20:
+        pytest.skip(f"it needs {gib} GiB of free memory")
+
+
+def test_a_count_beyond_an_int(mpi):
+    if mpi.host.abi != "mpich":
+        pytest.skip("Open MPI has no large-count functions")
+    skip_without_gib(6)
+    mpi.run("mpi_4", "a_count_beyond_an_int").succeeded().took("default")
+
+
+@pytest.mark.parametrize("route", ["shm/copy", "shm/read", "mpi"])
+def test_huge_messages(mpi, route):
+    skip_without_gib(4)
     cases = [] if route == "shm/copy" else ["contiguous"]
     job = mpi.run("huge", *cases, env={"FAIRLEAD_RULES": f"size>=1MiB -> {route}"}).succeeded()
     assert mpi.host_alone or job.bytes_over(route.split("/")[0]) > 2 << 30

@@ -91,7 +91,11 @@ def test_a_bad_setting_stops_the_job_and_names_the_cause(mpi, name, value, cause
 )
 def test_the_settings_of_rank_0_hold_for_the_job(mpi, first, others, transports):
     groups = mpi.ranks(1, "ring", env=first), mpi.ranks(2, "ring", env={**others, "FAIRLEAD_REPORT": None})
-    mpi.launch(*groups).succeeded().carried_by(*transports)
+    job = mpi.launch(*groups)
+    if mpi.host.abi == "mpich" and "FAIRLEAD_DISABLE" in others:  # Those ranks have started MPICH without threads.
+        job.finished().said("FAIRLEAD_DISABLE", "rank 0", times=1).carried_by()
+    else:
+        job.succeeded().carried_by(*transports)
 
 
 def test_the_users_configuration_folder_is_read_and_the_environment_wins(mpi):

@@ -5,7 +5,7 @@
 #   wrapper            the path of its mpicc
 #   headers            a dependency that links nothing
 #   dependency         one for a plain MPI program
-#   folders            where its libraries are
+#   search_paths       the linker's arguments that let a program find its libraries
 #   fortran, fortran_libraries    the words before and after the sources, in a command that builds a Fortran program
 #   fortran_bindings   those of mpif_h, use_mpi and use_mpi_f08 that the compiler takes
 
@@ -66,9 +66,6 @@ foreach wrapper : wrappers
     continue
   endif
   abi = found[0]
-  if abi == 'mpich' # Until lib/host compiles against it.
-    continue
-  endif
   name = abi + (abi == 'mpich' ? (found[1].to_int() / 10000000).to_string() : found[1])
   name += name in seen_names ? '-@0@'.format(place) : ''
   seen_names += name
@@ -100,19 +97,22 @@ foreach wrapper : wrappers
     endforeach
   endif
 
+  # GCC takes MPICH's MPI_STATUSES_IGNORE, which is 1, for an empty array.
+  quiet = abi == 'mpich' ? cpp.get_supported_arguments('-Wno-stringop-overflow') : []
+
   mpi = {
     'name': name,
     'suffix': mpis.length() == 0 ? '' : '-' + name,
     'abi': abi,
     'title': abi == 'mpich' ? 'MPICH' : 'Open MPI',
     'wrapper': wrapper.full_path(),
-    'headers': declare_dependency(compile_args: includes),
+    'headers': declare_dependency(compile_args: includes + (abi == 'mpich' ? ['-DFAIRLEAD_HOST_MPICH'] : [])),
     'dependency': declare_dependency(
-      compile_args: ['-D_GNU_SOURCE', '-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'] + includes,
+      compile_args: ['-D_GNU_SOURCE', '-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'] + includes + quiet,
       link_args: links + search_paths,
       dependencies: [threads_dep, dl_dep],
     ),
-    'folders': folders,
+    'search_paths': search_paths,
     'fortran': fortran,
     'fortran_libraries': fortran_libraries,
     'fortran_bindings': fortran_bindings,

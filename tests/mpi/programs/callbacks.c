@@ -113,14 +113,14 @@ static void on_file_error(MPI_File* file, int* code, ...) { (void)file, (void)co
 
 CASE(communicator_error_handlers_communicate) {
   if (rank == 0) {
-    MPI_Comm comm, unused;
+    MPI_Comm comm;
     MPI_Errhandler handler;
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
     MPI_Comm_create_errhandler(on_comm_error, &handler);
     MPI_Comm_set_errhandler(comm, handler);
     MPI_Comm_call_errhandler(comm, MPI_ERR_OTHER);
     CHECK_CLASS(MPI_Send(&rank, 1, MPI_INT, 5, 0, comm), MPI_ERR_RANK);
-    CHECK(MPI_Comm_split(comm, -77, 0, &unused) != MPI_SUCCESS);
+    CHECK(MPI_Comm_split(comm, 0, 0, NULL) != MPI_SUCCESS);
     MPI_Errhandler_free(&handler);
     MPI_Comm_free(&comm);
   }

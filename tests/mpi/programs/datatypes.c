@@ -23,7 +23,8 @@ static void check_count(MPI_Datatype type, int count, bool overlaps) {
 
   unsigned char* expected = blank(span);
   position = 0;
-  MPI_Unpack(packed, bytes + 1, &position, expected + origin, count, type, WORLD);
+  // MPICH 4.0 would divide by the size.
+  if (size != 0) MPI_Unpack(packed, bytes + 1, &position, expected + origin, count, type, WORLD);
   for (int to_self = 0; to_self < 2; ++to_self) {
     MPI_Status status;
     int received;

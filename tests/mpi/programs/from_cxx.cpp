@@ -41,6 +41,27 @@ bool catches_exceptions() {
   }
 }
 
+void throw_error(MPI_Comm*, int*, ...) { throw std::runtime_error("MPI"); }
+
+// One error is Fairlead's, and one the host's. Each library must be whole after the throw.
+bool handlers_may_throw() {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(throw_error, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Errhandler_free(&handler);
+  int caught = 0;
+  for (int round = 0; round < 4; ++round) {
+    try {
+      if (round % 2 == 0) MPI_Send(&round, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+      if (round % 2 == 1) MPI_Comm_split(MPI_COMM_WORLD, 0, 0, nullptr);
+    } catch (const std::runtime_error&) {
+      ++caught;
+    }
+  }
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+  return caught == 4;
+}
+
 }  // namespace
 
-int main() { return mpi.swaps(1) && catches_exceptions() && mpi.swaps(100000) ? 0 : 1; }
+int main() { return mpi.swaps(1) && catches_exceptions() && handlers_may_throw() && mpi.swaps(100000) ? 0 : 1; }

@@ -8,6 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Open MPI 5 says 3.1, as it lacks the large-count functions.
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define HAS_MPI_4 1
+#else
+#define HAS_MPI_4 0
+#endif
+
 enum CaseKind { STANDARD, BEYOND_HOST, BY_NAME };
 void add_case(const char* name, void (*run)(void), enum CaseKind kind);
 
@@ -41,6 +48,9 @@ void note(const char* format, ...) __attribute__((format(printf, 1, 2)));
 #define CHECK_CLASS(call, expected) CHECK_EQ(class_of(call), expected)
 #define CHECK_STATUS(status, source, tag, bytes) \
   (CHECK_EQ((status).MPI_SOURCE, source), CHECK_EQ((status).MPI_TAG, tag), CHECK_EQ(bytes_in(&(status)), bytes))
+
+/// Over UCX, MPICH 4.0 misplaces a window that is not aligned.
+#define WINDOW_MEMORY _Alignas(64)
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))
 

@@ -16,6 +16,7 @@ mpi_programs = [
   'lifetimes',
   'link_flap',
   'matching',
+  'mpi_4',
   'observed',
   'outage',
   'pool',
@@ -55,8 +56,8 @@ foreach mpi : mpis
     executable(name + suffix, name + '.c', link_with: harness, dependencies: host, export_dynamic: true, kwargs: light)
   endforeach
   executable('all_collectives' + suffix, collective_sources, link_with: harness, dependencies: host, kwargs: light)
-  executable('device_buffers' + suffix, 'devices/collectives.c', 'devices/messages.c', 'devices/others.c',
-             'devices/twice.c', link_with: harness, dependencies: host, kwargs: light)
+  executable('device_buffers' + suffix, 'devices/collectives.c', 'devices/messages.c', 'devices/mpi_4.c',
+             'devices/others.c', 'devices/twice.c', link_with: harness, dependencies: host, kwargs: light)
   # The callers of fairlead.h link the library too.
   executable('summands' + suffix, 'summands.c', link_with: [harness, library], dependencies: [host, public_dep],
              kwargs: light)
@@ -101,11 +102,4 @@ foreach mpi : mpis
   endif
 endforeach
 configure_file(input: 'mpis.txt.in', output: 'mpis.txt', configuration: {'mpis': '\n'.join(listed_mpis)})
-
-mpich = find_program('mpicc.mpich', required: false)
-if mpich.found()
-  foreach name : ['cancel', 'communicators']
-    custom_target(input: [name + '.c', 'harness.c', 'helpers.c'], output: name + '_on_mpich', depend_files: 'harness.h',
-                  command: [mpich, '-O1', '-w', '@INPUT@', '-o', '@OUTPUT@'], build_by_default: true)
-  endforeach
-endif
+shared_module('mpich_options', 'mpich_options.c', c_args: '-D_GNU_SOURCE', dependencies: dl_dep)

@@ -140,7 +140,7 @@ CASE(fairlead_moves_while_a_detach_waits_for_the_host) {
 }
 
 CASE(fairlead_moves_during_fences) {
-  int cell = -1;
+  WINDOW_MEMORY int cell = -1;
   MPI_Win window;
   WHILE_BLOCKED_IN(MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, WORLD, &window));
   WHILE_BLOCKED_IN(MPI_Win_fence(0, window));
@@ -168,7 +168,7 @@ static void contend_for_lock(MPI_Win window, bool all) {
 }
 
 CASE(fairlead_moves_while_a_lock_is_awaited) {
-  int cell = -1;
+  WINDOW_MEMORY int cell = -1;
   MPI_Win window;
   MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, WORLD, &window);
   contend_for_lock(window, false);
@@ -190,7 +190,7 @@ static void pair_epoch(MPI_Win window, MPI_Group peer, bool is_target, bool poll
 }
 
 CASE(fairlead_moves_during_post_start_complete_wait) {
-  int cell = -1;
+  WINDOW_MEMORY int cell = -1;
   MPI_Win window;
   MPI_Group all, peer;
   MPI_Comm_group(WORLD, &all);
@@ -206,7 +206,8 @@ CASE(fairlead_moves_during_post_start_complete_wait) {
 }
 
 CASE(the_host_serves_a_window_whose_owner_waits_in_fairlead) {
-  int cell = 40, old = 0;
+  WINDOW_MEMORY int cell = 40;
+  int old = 0;
   MPI_Win window;
   MPI_Win_create(&cell, sizeof cell, 1, MPI_INFO_NULL, WORLD, &window);
   if (rank == 1) {

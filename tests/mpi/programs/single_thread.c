@@ -1,4 +1,4 @@
-// A program that asks for no threads pays for no lock, and its host gets none that it did not ask for. Two ranks.
+// A program that asks for no threads pays for no lock, and is told the level that it asked for. Two ranks.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>

@@ -130,7 +130,7 @@ CASE(one_thread_cancels_what_another_waits_for) {
 }
 
 static MPI_Win window;
-static int counter;
+static WINDOW_MEMORY int counter;
 
 static void lock_or_talk(int thread) {
   const int one = 1;

@@ -135,6 +135,9 @@ FAIRLEAD_CASE(no_error_is_lost_in_an_array_that_mixes_the_hosts_requests_with_fa
   MPI_Comm_dup(WORLD, &intra);
   MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(intra, MPI_ERRORS_RETURN);
+#ifdef MPICH
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);  // It raises the errors of an array there.
+#endif
   for (enum Way way = WAITSOME; way < WAYS; ++way) {
     note("way %d", way);
     MPI_Request requests[2];
@@ -144,6 +147,7 @@ FAIRLEAD_CASE(no_error_is_lost_in_an_array_that_mixes_the_hosts_requests_with_fa
     send_pattern(8, 1, 0, 0, inter);
     check_both_truncated(way, requests);
   }
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_free(&intra);
   MPI_Comm_free(&inter);
 }

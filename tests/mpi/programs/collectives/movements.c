@@ -79,7 +79,8 @@ static void prepare(struct Call* call, const struct Edges* edges) {
 }
 
 // What MPI_IN_PLACE makes meaningless is given as nonsense.
-#define ONE(b, gone) (gone) ? MPI_IN_PLACE : (b)->placed, (gone) ? -1 : (b)->counts[0], (gone) ? NULL : (b)->types[0]
+#define ONE(b, gone) \
+  (gone) ? MPI_IN_PLACE : (b)->placed, (gone) ? -1 : (b)->counts[0], (gone) ? (MPI_Datatype)0 : (b)->types[0]
 #define LISTS(b, gone, places) \
   (gone) ? MPI_IN_PLACE : (b)->placed, (gone) ? NULL : (b)->counts, (gone) ? NULL : (b)->places
 #define MANY(b, gone) LISTS(b, gone, places), (b)->types[0]

@@ -149,7 +149,7 @@ static struct Element pair_element(bool has_gaps) {
   const int offsets[2][2] = {{0, 1}, {3, 1}};
   const int* at = offsets[has_gaps];
   return (struct Element){
-      has_gaps ? "pairs with gaps" : "pairs", NULL, 0, {UNSIGNED, 4, 4 * at[0]}, {UNSIGNED, 4, 4 * at[1]}};
+      has_gaps ? "pairs with gaps" : "pairs", (MPI_Datatype)0, 0, {UNSIGNED, 4, 4 * at[0]}, {UNSIGNED, 4, 4 * at[1]}};
 }
 
 static MPI_Datatype type_of_pair(const struct Element* pair) {

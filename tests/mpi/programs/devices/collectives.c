@@ -1,8 +1,6 @@
 // The collectives with device pointers, where they go to the host: in their persistent forms, on an intercommunicator,
 // and under FAIRLEAD_SUMS=host. Up to 4 ranks.
 #include "twice.h"
-// After mpi.h.
-#include <mpi-ext.h>
 
 enum { COUNT = 600, TOTAL = 12 * COUNT, MOST = 4 };
 enum Form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
@@ -29,10 +27,10 @@ static void finish(const struct Pair* pair) {
   if (form == PERSISTENT) MPI_Request_free(&request);
 }
 
-#define IN_FORM(name, nonblocking, ...)                                                         \
-  if (form == BLOCKING) CALL(MPI_##name, __VA_ARGS__, comm);                                    \
-  if (form == NONBLOCKING) CALL(MPI_##nonblocking, __VA_ARGS__, comm, &request);                \
-  if (form == PERSISTENT) CALL(MPIX_##name##_init, __VA_ARGS__, comm, MPI_INFO_NULL, &request); \
+#define IN_FORM(name, nonblocking, ...)                                                      \
+  if (form == BLOCKING) CALL(MPI_##name, __VA_ARGS__, comm);                                 \
+  if (form == NONBLOCKING) CALL(MPI_##nonblocking, __VA_ARGS__, comm, &request);             \
+  if (form == PERSISTENT) CALL_PERSISTENT(name, __VA_ARGS__, comm, MPI_INFO_NULL, &request); \
   finish(pair)
 
 static void with_all_members(const struct Pair* pair) {

@@ -3,8 +3,6 @@
 #include <stdio.h>
 
 #include "twice.h"
-// After mpi.h.
-#include <mpi-ext.h>
 
 enum { COUNT = 700, STRETCH = COUNT * sizeof(double) };
 

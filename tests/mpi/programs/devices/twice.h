@@ -4,6 +4,10 @@
 #include "../harness.h"
 #include "../memories.h"
 
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
 enum { DOUBLES = 24000, BYTES = DOUBLES * sizeof(double) };
 
 /// Two buffers of DOUBLES whole numbers, which differ from rank to rank.
@@ -26,3 +30,8 @@ MPI_Datatype spaced_double(void);
 void name_call(const char* function);
 #define CALL_FOR(class, function, ...) (name_call(#function), CHECK_CLASS(function(__VA_ARGS__), class))
 #define CALL(function, ...) CALL_FOR(MPI_SUCCESS, function, __VA_ARGS__)
+#if HAS_MPI_4
+#define CALL_PERSISTENT(name, ...) CALL(MPI_##name##_init, __VA_ARGS__)
+#else
+#define CALL_PERSISTENT(name, ...) CALL(MPIX_##name##_init, __VA_ARGS__)
+#endif

@@ -1,4 +1,6 @@
-#include "host/progress_hook.h"
+// Open MPI calls a hook whenever it waits.
+
+#include "host/progress.h"
 
 #include <mutex>
 
@@ -25,14 +27,26 @@ int move_engine() noexcept {
 
 }  // namespace
 
-void install_progress_hook() {
+int start_host(int* argc, char*** argv, std::optional<int> required, int* provided) {
+  return required ? api.Init_thread(argc, argv, *required, provided) : api.Init(argc, argv);
+}
+
+int thread_level() {
+  int level = MPI_THREAD_SINGLE;
+  api.Query_thread(&level);
+  return level;
+}
+
+bool can_move_in_host() { return true; }
+
+void start_moving_in_host() {
   const auto add = reinterpret_cast<Registrar>(find_symbol("opal_progress_register"));
   if (add == nullptr || add(move_engine) != 0) {
     fatal("this build of Open MPI has no progress hook, so one-sided calls could hang; set FAIRLEAD_DISABLE=1");
   }
 }
 
-void remove_progress_hook() {
+void stop_moving_in_host() {
   if (const auto remove = reinterpret_cast<Registrar>(find_symbol("opal_progress_unregister"))) remove(move_engine);
 }
 

@@ -1,0 +1,77 @@
+// Questions that the host would answer wrongly, as it knows neither the program's thread level nor Fairlead's requests.
+
+#include <span>
+
+#include "interpose/transfers.h"
+
+namespace fairlead::interpose {
+namespace {
+
+std::span<const MPI_Request> listed(int count, const MPI_Request* handles) {
+  if (count < 0) fail({}, MPI_ERR_ARG, "the count of requests is ", count);
+  if (count != 0) require(handles, "array_of_requests", {}, MPI_ERR_REQUEST);
+  return {handles, static_cast<std::size_t>(count)};
+}
+
+bool is_active(MPI_Request handle) {
+  if (const Guard guard; Requests::is_ours(handle)) return live_request(handle).active;
+  int index = 0;
+  int flag = 0;
+  api.Request_get_status_any(1, &handle, &index, &flag, MPI_STATUS_IGNORE);
+  return flag == 0 || index != MPI_UNDEFINED;
+}
+
+/// Looks at active requests until `most` have been found complete.
+int find_complete(std::span<const MPI_Request> handles, int most, int* found, int* indices, MPI_Status* statuses) {
+  *found = MPI_UNDEFINED;
+  for (int index = 0; index < std::ssize(handles) && *found != most; ++index) {
+    if (!is_active(handles[index])) continue;
+    if (*found == MPI_UNDEFINED) *found = 0;
+    int flag = 0;
+    const int result = own::Request_get_status(handles[index], &flag, host::status_at(statuses, *found));
+    if (result != MPI_SUCCESS) return result;
+    if (flag != 0) indices[(*found)++] = index;
+  }
+  return MPI_SUCCESS;
+}
+
+}  // namespace
+
+// MPICH goes on past an attribute destructor that fails, so Fairlead's own is sure to run.
+int own::Finalize() { return api.Finalize(); }
+
+int own::Query_thread(int* level) {
+  require(level, "provided");
+  *level = host::thread_level();
+  return MPI_SUCCESS;
+}
+
+int own::Request_get_status_all(int count, const MPI_Request* array, int* flag, MPI_Status* statuses) {
+  const auto handles = listed(count, array);
+  require(flag, "flag");
+  *flag = 1;
+  int result = MPI_SUCCESS;
+  for (int index = 0; index < count && *flag != 0 && result == MPI_SUCCESS; ++index) {
+    result = Request_get_status(handles[index], flag, host::status_at(statuses, index));
+  }
+  return result;
+}
+
+int own::Request_get_status_any(int count, const MPI_Request* array, int* index, int* flag, MPI_Status* status) {
+  require(index, "index");
+  require(flag, "flag");
+  int found = 0;
+  *index = MPI_UNDEFINED;
+  const int result = find_complete(listed(count, array), 1, &found, index, status);
+  *flag = found != 0;
+  if (found == MPI_UNDEFINED) host::set_empty_status(status);
+  return result;
+}
+
+int own::Request_get_status_some(int count, const MPI_Request* array, int* found, int* indices, MPI_Status* statuses) {
+  require(found, "outcount");
+  if (count > 0) require(indices, "array_of_indices");
+  return find_complete(listed(count, array), count, found, indices, statuses);
+}
+
+}  // namespace fairlead::interpose
