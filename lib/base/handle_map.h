@@ -17,6 +17,14 @@ class HandleMap {
   /// A null pointer if the key is absent.
   const Pointer& find(Key key) const { return entries_[place_of(key)].value; }
 
+  /// Null if there is none. It goes through them all.
+  Pointer find_if(const auto& is_wanted) const {
+    for (const Entry& entry : entries_) {
+      if (entry.value && is_wanted(*entry.value)) return entry.value;
+    }
+    return {};
+  }
+
   /// `value` is not null.
   void set(Key key, Pointer value) {
     Entry& entry = entries_[place_of(key)];

@@ -125,6 +125,12 @@ void parse_start_seconds(const SettingInput& input, Settings& settings) {
   settings.start_wait = *wait;
 }
 
+void parse_hang_seconds(const SettingInput& input, Settings& settings) {
+  const std::optional<Seconds> wait = parse_seconds(input.text);
+  if (!wait || *wait < Seconds(0)) throw Error("it must be a time such as 60 or 5min, or 0 for never");
+  settings.hang_time = *wait;
+}
+
 void parse_flush(const SettingInput& input, Settings& /*settings*/) {
   if (input.text != "auto" && input.text != "always" && input.text != "never") {
     throw Error("it must be auto, always or never");
@@ -176,6 +182,14 @@ constexpr Setting kTable[] = {
      .default_text = "0",
      .meaning = "`1`: everything goes to the host MPI. A report then records the host's times.",
      .parse = [](const SettingInput& input, Settings& settings) { settings.disable = parse_switch(input.text); }},
+    {.name = "FAIRLEAD_HANG_SECONDS",
+     .default_text = "0",
+     .meaning = "A rank that has waited this long says what for, and goes on waiting. `0` is never.",
+     .parse = parse_hang_seconds},
+    {.name = "FAIRLEAD_VERIFY",
+     .default_text = "0",
+     .meaning = "`1`: every message is checked from buffer to buffer, and a difference ends the job.",
+     .parse = [](const SettingInput& input, Settings& settings) { settings.verify = parse_switch(input.text); }},
     {.name = "FAIRLEAD_RULES",
      .spelling = kExact,
      .meaning = "Rules that force routes, such as `size>=64KiB on-node -> read; any -> copy`.",

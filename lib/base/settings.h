@@ -53,6 +53,8 @@ struct Settings {
   std::vector<RuleText> rules;
   std::size_t unexpected_bytes = 0;
   Seconds start_wait{};
+  Seconds hang_time{};  ///< Zero for never.
+  bool verify = false;
   bool measure = false;
   std::string profile;     ///< A path, `none`, or empty for those in the configuration folders.
   std::string algorithms;  ///< In lower case, without spaces.

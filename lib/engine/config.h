@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "engine/envelope.h"
 #include "engine/pipe.h"
 #include "engine/slow_memory.h"
 #include "fairlead/memory.h"
@@ -44,6 +45,12 @@ class WaitWatcher {
   ~WaitWatcher() = default;
 };
 
+/// What the numbers of an envelope stand for.
+struct Correspondent {
+  std::string communicator = "its communicator";
+  int world_rank = -1;  ///< Of the source, if that is known.
+};
+
 /// All that an engine needs from outside. What it points to outlives the engine.
 struct EngineConfig {
   int rank = 0;
@@ -65,6 +72,9 @@ struct EngineConfig {
   std::function<Clock::time_point()> clock = [] { return Clock::now(); };
   bool counts_traffic = true;
   WaitWatcher* watcher = nullptr;
+  bool verifies = false;  ///< The same on every rank.
+  Seconds hang_time{};    ///< Zero if hangs go unremarked.
+  std::function<Correspondent(const Envelope&)> identify = [](const Envelope&) { return Correspondent{}; };
 
   int ranks() const { return static_cast<int>(node_of.size()); }
   bool on_node(int peer) const { return node_of[peer] == node_of[rank]; }

@@ -26,6 +26,12 @@ Engine::Engine(EngineConfig config)
       fetcher_(config_, rails_, router_, sender_, stager_),
       receiver_(config_.unexpected_budget, rails_, directory_, sender_, fetcher_, stager_, stopwatch_) {
   if (!config_.counts_traffic) sender_.stop_counting();
+  if (config_.verifies) {
+    verifier_ = std::make_unique<Verifier>(config_, rails_, directory_, sender_, receiver_, copier(), completions_);
+  }
+  if (config_.hang_time > Seconds(0)) {
+    hang_watch_ = std::make_unique<HangWatch>(config_, rails_, directory_, receiver_.matcher());
+  }
 }
 
 [[gnu::always_inline]] inline bool Engine::on_fragment(Rail& rail, int rank, Receiver::Bytes fragment) {
@@ -109,6 +115,8 @@ int Engine::sweep() {
   int events = rails_.poll_cold() + directory_.poll();
   fetcher_.start_the_held();
   events += monitor_.sweep(arrived_);
+  // A message that only joins the unmatched ones ends no wait.
+  if (hang_watch_) hang_watch_->look(sender_.fragments() + arrived_ - receiver_.unexpected_messages());
   polls_to_sweep_ = monitor_.is_swept_seldom() ? kRarePollsPerSweep : kPollsPerSweep;
   return events;
 }

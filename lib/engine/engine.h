@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "engine/courier.h"
 #include "engine/directory.h"
 #include "engine/fetcher.h"
+#include "engine/hang_watch.h"
 #include "engine/herald.h"
 #include "engine/monitor.h"
 #include "engine/operation.h"
@@ -21,6 +23,7 @@
 #include "engine/sender.h"
 #include "engine/stager.h"
 #include "engine/stopwatch.h"
+#include "engine/verifier.h"
 #include "select/records.h"
 
 namespace fairlead {
@@ -49,26 +52,38 @@ class Engine {
   /// Sends a small message with no operation to wait for. If that cannot be done just now, use `start`.
   [[gnu::always_inline]] bool try_send(int peer, const Envelope& envelope, const Buffer& buffer) {
     listen_now_and_then(buffer.bytes);
-    return sender_.try_inline(directory_[peer], envelope, buffer);
+    return !verifier_ && sender_.try_inline(directory_[peer], envelope, buffer);
   }
 
   /// A given `route` is one of the `candidates` for this peer and buffer, and takes that many bytes.
   void start(Send& send, int peer, const Route* route = nullptr) {
     listen_now_and_then(send.buffer.bytes);
+    if (verifier_) [[unlikely]]
+      return verifier_->start(send, peer, route);
     sender_.start(directory_[peer], send, route);
   }
-  void start(Receive& receive) { receiver_.start(receive); }
+  void start(Receive& receive) {
+    if (verifier_) [[unlikely]]
+      return verifier_->start(receive, nullptr);
+    receiver_.start(receive);
+  }
 
   /// The operation still has to finish; it is `cancelled` if it had not matched. A send that needed no match to
   /// finish is past cancelling.
-  void cancel(Send& send) { sender_.cancel(send); }
-  void cancel(Receive& receive) { receiver_.cancel(receive); }
+  void cancel(Send& send) { verifier_ ? verifier_->cancel(send) : sender_.cancel(send); }
+  void cancel(Receive& receive) { verifier_ ? verifier_->cancel(receive) : receiver_.cancel(receive); }
 
   /// The message that a receive with this pattern would get, if it has arrived.
-  const Arrival* probe(const Envelope& pattern) { return receiver_.find(pattern); }
+  const Arrival* probe(const Envelope& pattern) {
+    const Arrival* arrival = receiver_.find(pattern);
+    if (hang_watch_) hang_watch_->note_probe(pattern, arrival != nullptr);
+    return arrival;
+  }
   /// The same, but nothing else can match it any more; it is kept until a receive is started on it.
   Arrival* claim(const Envelope& pattern) { return receiver_.take(pattern); }
-  void start(Receive& receive, Arrival& claimed) { receiver_.start(receive, claimed); }
+  void start(Receive& receive, Arrival& claimed) {
+    verifier_ ? verifier_->start(receive, &claimed) : receiver_.start(receive, claimed);
+  }
 
   /// Moves everything along, and returns whether anything happened. Unused rails and the host are polled only now
   /// and then, unless it is `thorough`. Called from within itself, it does nothing.
@@ -171,6 +186,8 @@ class Engine {
   Sender sender_;
   Fetcher fetcher_;
   Receiver receiver_;
+  std::unique_ptr<Verifier> verifier_;
+  std::unique_ptr<HangWatch> hang_watch_;
 };
 
 }  // namespace fairlead

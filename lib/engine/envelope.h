@@ -18,6 +18,7 @@ enum class Channel : std::uint8_t {
 constexpr std::uint64_t context_of(std::uint64_t id, Channel channel) {
   return id << 2 | static_cast<std::uint64_t>(channel);
 }
+constexpr std::uint64_t id_of(std::uint64_t context) { return context >> 2; }
 constexpr Channel channel_of(std::uint64_t context) { return static_cast<Channel>(context & 3); }
 
 /// What a message is matched by.

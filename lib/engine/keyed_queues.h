@@ -33,6 +33,18 @@ class KeyedQueues {
     return next == oldest(access_.key(node)) ? nullptr : next;
   }
 
+  /// In no order.
+  std::vector<const Node*> all() const {
+    std::vector<const Node*> nodes;
+    for (Node* first : buckets_) {
+      for (; first != nullptr; first = hook(*first).next_key) {
+        nodes.push_back(first);
+        for (Node* node = hook(*first).next; node != first; node = hook(*node).next) nodes.push_back(node);
+      }
+    }
+    return nodes;
+  }
+
   void push(Node& node) {
     Node** place = place_of(access_.key(node));
     if (Node* first = *place) {

@@ -4,6 +4,7 @@
 #include <boost/intrusive/list.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "engine/arrival.h"
 #include "engine/keyed_queues.h"
@@ -37,7 +38,11 @@ class Matcher {
 
   void add(Arrival& arrival);
   void remove(Arrival& arrival);
-  std::size_t unexpected_messages() const { return unexpected_.size(); }
+
+  using Unexpected =
+      boost::intrusive::list<Arrival, boost::intrusive::member_hook<Arrival, ListHook, &Arrival::in_order>>;
+  const Unexpected& unexpected() const { return unexpected_; }
+  std::vector<const Receive*> posted() const { return receives_.all(); }
 
   Arrival* find(const Envelope& pattern) { return unexpected_.empty() ? nullptr : find_filed(pattern); }
   /// The message with this number from `peer`, if it is still here.
@@ -69,7 +74,7 @@ class Matcher {
   std::array<std::size_t, 4> wild_receives_{};
   std::uint64_t postings_ = 0;
 
-  boost::intrusive::list<Arrival, boost::intrusive::member_hook<Arrival, ListHook, &Arrival::in_order>> unexpected_;
+  Unexpected unexpected_;
   std::array<Arrivals, 4> arrivals_;
   std::array<bool, 4> filed_ = {true};
 };

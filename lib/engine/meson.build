@@ -6,6 +6,7 @@ core_sources += files(
   'fetcher.cpp',
   'gpu_site.cpp',
   'greeting.cpp',
+  'hang_watch.cpp',
   'herald.cpp',
   'journal.cpp',
   'loopback.cpp',
@@ -13,6 +14,7 @@ core_sources += files(
   'measure.cpp',
   'memory_plugin.cpp',
   'monitor.cpp',
+  'phrases.cpp',
   'pipe.cpp',
   'rails.cpp',
   'receiver.cpp',
@@ -23,5 +25,6 @@ core_sources += files(
   'slow_memory.cpp',
   'stager.cpp',
   'stopwatch.cpp',
+  'verifier.cpp',
   'watching.cpp',
 )

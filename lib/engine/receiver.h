@@ -63,7 +63,8 @@ class Receiver {
   void on_read_done(Fetch::Piece& piece, bool succeeded);
 
   std::size_t unexpected_bytes() const { return unexpected_bytes_; }
-  std::size_t unexpected_messages() const { return matcher_.unexpected_messages(); }
+  std::size_t unexpected_messages() const { return matcher_.unexpected().size(); }
+  const Matcher& matcher() const { return matcher_; }
   bool is_reading() const { return reads_ != 0 || fetcher_.is_reading(); }
 
  private:

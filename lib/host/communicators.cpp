@@ -43,6 +43,20 @@ MPI_Errhandler Communicators::keep_error_handler(MPI_Comm comm) {
   return handler;
 }
 
+Correspondent Communicators::identify(const Envelope& envelope) const {
+  const std::uint64_t id = id_of(envelope.context);
+  const CommunicatorRef found = map_.find_if([&](const Communicator& one) { return one.id == id; });
+  if (!found) return {"an unknown communicator"};
+  const bool is_member =
+      envelope.source >= 0 && envelope.source < found->size && channel_of(envelope.context) != Channel::kSubgroup;
+  const std::string name = id == kWorldId ? "MPI_COMM_WORLD"
+                           : id == kSelfId
+                               ? "MPI_COMM_SELF"
+                               : concat("communicator ", id >> kCounterBits, ".",
+                                        id & ((std::uint64_t{1} << kCounterBits) - 1), " of size ", found->size);
+  return {name, is_member ? found->members->world_rank(envelope.source) : -1};
+}
+
 std::vector<std::int32_t> Communicators::world_ranks_of(MPI_Group group) const {
   int size = 0;
   api.Group_size(group, &size);

@@ -9,6 +9,7 @@
 
 #include "base/handle_map.h"
 #include "collective/team.h"
+#include "engine/config.h"
 #include "host/api.h"
 #include "host/current_call.h"
 #include "host/failure.h"
@@ -64,6 +65,9 @@ class Communicators {
     note_left_to_host(found != nullptr ? HostCause::kIntercommunicator : HostCause::kForeignCommunicator);
     return nullptr;
   }
+
+  /// For diagnostics: it is slow.
+  Correspondent identify(const Envelope& envelope) const;
 
   /// Never the same twice in a job, whichever rank asks.
   std::uint64_t fresh_id() { return next_id_++; }

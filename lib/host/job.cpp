@@ -108,6 +108,9 @@ void Job::start_runtime(const Circle& node, Costs costs) {
   config.slow_memory = SlowMemory::find();
   config.counts_traffic = observers_ != nullptr;
   if (observers_) config.watcher = &observers_->watcher();
+  config.verifies = agreed_.settings.verify;
+  config.hang_time = agreed_.settings.hang_time;
+  config.identify = [this](const Envelope& envelope) { return runtime_->communicators.identify(envelope); };
   plugins.equip(config);
   runtime_ = std::make_unique<Runtime>(world, std::move(config), agreed_.settings.sums);
   world.stop_on(runtime_->engine.find_unreachable());

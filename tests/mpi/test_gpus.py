@@ -33,6 +33,10 @@ def test_random_traffic_on_one_host(mpi):
     assert job.bytes_over("nvlink") > 0 and job.bytes_over("shm") > 0
 
 
+def test_messages_between_gpus_can_be_verified(mpi):
+    mpi.run("random_traffic", env=gpus(TRAFFIC_ROUNDS=4, FAIRLEAD_VERIFY=1)).succeeded()
+
+
 def test_random_traffic_on_two_hosts(mpi):
     env = gpus(TRAFFIC_ROUNDS=16, TRAFFIC_SEED=3)
     groups = [["-H", f"{host}:{n}", *mpi.ranks(n, "random_traffic", env=env)] for host, n in (("a", 1), ("b", 2))]

@@ -17,6 +17,7 @@ mpi_programs = [
   'link_flap',
   'matching',
   'mpi_4',
+  'mistakes',
   'observed',
   'outage',
   'pool',
