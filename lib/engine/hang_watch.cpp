@@ -1,6 +1,8 @@
 #include "engine/hang_watch.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <utility>
 
 #include "base/error.h"
@@ -23,6 +25,11 @@ const char* sole_difference(const Envelope& pattern, const Envelope& message) {
   if (channel_of(pattern.context) != channel_of(message.context) || context + source + tag != 1) return nullptr;
   if (tag && channel_of(message.context) != Channel::kPointToPoint) return "call";
   return context ? "communicator" : source ? "source" : "tag";
+}
+
+std::string shortest(double number) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr};
 }
 
 }  // namespace
@@ -57,7 +64,8 @@ std::string HangWatch::account() const {
     lines.resize(kMostLines);
     lines.push_back(concat("and for ", more, " more"));
   }
-  return concat("no message has moved for ", config_.hang_time.count(), " s. It waits\n  ", join(lines, "\n  "));
+  return concat("no message has moved for ", shortest(config_.hang_time.count()), " s. It waits\n  ",
+                join(lines, "\n  "));
 }
 
 void HangWatch::add_wanted(Lines& lines, std::string_view verb, const Envelope& pattern) const {
