@@ -89,6 +89,11 @@ def test_floods(mpi, routes):
     mpi.run("flood", ranks=3, env={**ROUTES[routes], "FAIRLEAD_UNEXPECTED_BYTES": "1MiB"}).succeeded().took(routes)
 
 
+def test_a_million_blocking_sends_from_each_of_three_ranks(mpi):
+    env = {"FAIRLEAD_UNEXPECTED_BYTES": "1MiB"}
+    mpi.run("flood", "a_million_blocking_sends_from_each_rank", ranks=4, env=env).succeeded().took("default")
+
+
 @pytest.mark.any_mpi
 @pytest.mark.parametrize(
     "case", ["killed_under_a_receive", "killed_with_a_large_send_under_way", "exits_without_finalize", "aborts"]

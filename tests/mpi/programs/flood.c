@@ -73,3 +73,21 @@ FAIRLEAD_CASE(sends_are_buffered_again_while_most_of_the_budget_is_taken) {
     for (int i = 0; i <= kept; ++i) expect_pattern(BYTES, 1, 1, 2, WORLD);
   }
 }
+
+NAMED_CASE(a_million_blocking_sends_from_each_rank) {
+  enum { MILLION = 1000000 };
+  const long long before = private_bytes();
+  for (int i = 0; rank != 0 && i < MILLION; ++i) MPI_Send(&i, 1, MPI_INT, 0, 0, WORLD);
+  // The others run ahead while one is being heard, and meanwhile the receiver dawdles.
+  for (int source = 1; rank == 0 && source < ranks; ++source) {
+    for (int i = 0, heard; i < MILLION; ++i) {
+      if (i % (MILLION / 10) == 0) {
+        sleep_ms(5);
+        check_growth_since(before);
+      }
+      MPI_Recv(&heard, 1, MPI_INT, source, 0, WORLD, MPI_STATUS_IGNORE);
+      CHECK_EQ(heard, i);
+    }
+  }
+  check_growth_since(before);
+}
