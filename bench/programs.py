@@ -42,7 +42,10 @@ def compare(name: str, args: argparse.Namespace) -> bool:
     host = [*open_mpi(), "-np", str(args.ranks)]
     fairlead = [*host, "env", f"LD_PRELOAD={build}/lib/interpose/libfairlead.so", *sums]
     print(f"{name}: {workload.title}, {args.ranks} ranks", flush=True)
-    pairs = [(run(workload, build, host), run(workload, build, fairlead)) for _ in range(args.rounds)]
+    pairs = []
+    for turn in range(args.rounds):
+        order = 1 if turn % 2 == 0 else -1  # Neither always goes first.
+        pairs.append([run(workload, build, launcher) for launcher in [host, fairlead][::order]][::order])
     ratios = [without.seconds / with_it.seconds for without, with_it in pairs]
     print(f"  without Fairlead  {median(pair[0].seconds for pair in pairs):.2f} s")
     print(

@@ -119,8 +119,10 @@ class Workload:
 
 
 WORKLOADS = {
+    "climate-small": Workload("shallow water, 16 x 16 cells", model("climate", "--cells", "16", "--steps", "4000")),
     "climate": Workload("shallow water, 32 x 32 cells", model("climate", "--steps", "2000")),
     "climate-large": Workload("shallow water, 512 x 512 cells", model("climate", "--cells", "512", "--steps", "100")),
+    "md-small": Workload("Lennard-Jones fluid, 32 atoms", model("md", "--cells", "2", "--steps", "15000")),
     "md": Workload("Lennard-Jones fluid, 108 atoms", model("md")),
     "md-large": Workload(
         "Lennard-Jones fluid, 32,000 atoms", model("md", "--cells", "20", "--settle", "0", "--steps", "60")
