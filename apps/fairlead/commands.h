@@ -8,6 +8,7 @@ class App;
 // an Error is printed and gives status 1, and a CLI::RuntimeError gives its own status in silence.
 namespace fairlead::command {
 
+void add_bench(CLI::App& app);
 void add_calibrate(CLI::App& app);
 void add_explain(CLI::App& app);
 void add_info(CLI::App& app);

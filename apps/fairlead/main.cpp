@@ -31,6 +31,7 @@ int dispatch(int count, char** arguments) {
   add_info(app);
   add_explain(app);
   add_calibrate(app);
+  add_bench(app);
   add_report(app);
   try {
     app.parse(own_count, arguments);

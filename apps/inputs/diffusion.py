@@ -31,7 +31,12 @@ for _ in range(STEPS):
 
 if ring.rank == 0:
     sums = sorted(float(ring.recv()["row"].sum()) for _ in range(RECORDS * (ring.size - 1)))
-    print("result", total[0].hex(), sum(sums).hex(), hashlib.sha256(np.array(ring.gather(field)).tobytes()).hexdigest())
+    print(
+        "result",
+        total[0].hex(),
+        sum(sums, 0.0).hex(),
+        hashlib.sha256(np.array(ring.gather(field)).tobytes()).hexdigest(),
+    )
 else:
     for number in range(RECORDS):
         ring.send({"number": number, "row": field[number % SIDE]}, 0, number)
