@@ -10,6 +10,7 @@ template <typename... Parts>
 std::string concat(const Parts&... parts) {
   std::string text;
   const auto append = [&text]<typename Part>(const Part& part) {
+    static_assert(!std::is_floating_point_v<Part>, "a string would take it for a character");
     if constexpr (std::is_integral_v<Part> && !std::is_same_v<Part, char>) {
       text += std::to_string(part);
     } else {

@@ -3,8 +3,6 @@
 import pytest
 from launcher import ROUTES
 
-pytestmark = pytest.mark.any_mpi
-
 VERIFY = {"FAIRLEAD_VERIFY": "1"}
 
 
