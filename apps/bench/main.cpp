@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "bench/race.h"
-#include "host/progress_hook.h"
+#include "host/progress.h"
 #include "host/relay.h"
 #include "host/runtime.h"
 
@@ -92,7 +92,10 @@ class Bench {
   }
 
   void run() {
-    host::remove_progress_hook();  // The host is to be timed as it is without Fairlead.
+#ifndef FAIRLEAD_HOST_MPICH
+    host::stop_moving_in_host();  // Open MPI's hook would slow the host's own calls. MPICH's thread sleeps through
+                                  // them.
+#endif
     describe_job();
     const std::vector<int> peers =
         request_.peer != 0 ? std::vector{request_.peer} : a_peer_of_each_class(world_, request_.on_gpu);
@@ -115,15 +118,22 @@ class Bench {
   void describe_job() {
     int crowded = Backoff::is_crowded() ? 1 : 0;
     MPI_Allreduce(MPI_IN_PLACE, &crowded, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-    results_ = {host::library_version(),
-                world_.size,
-                count_nodes(world_),
-                crowded != 0,
-                gpu_ ? gpu_->name() : "",
-                gpu_ && !host::host_takes_device_memory(),
-                {}};
+    int level = MPI_THREAD_SINGLE;
+    host::api.Query_thread(&level);
+    results_ = {.host_mpi = host::library_version(),
+                .host_has_thread_multiple = level == MPI_THREAD_MULTIPLE,
+                .ranks = world_.size,
+                .nodes = count_nodes(world_),
+                .ranks_share_cores = crowded != 0,
+                .gpu = gpu_ ? gpu_->name() : "",
+                .host_is_staged = gpu_ && !host::host_takes_device_memory(),
+                .tables = {}};
     if (world_.rank != 0) return;
     std::printf("Fairlead and %s. The ratio is the host's time over Fairlead's.\n", results_.host_mpi.c_str());
+    if (results_.host_has_thread_multiple) {
+      std::printf(
+          "The host runs with MPI_THREAD_MULTIPLE, as Fairlead needs. Alone, it may be quicker at small sizes.\n");
+    }
     if (results_.host_is_staged) std::printf("This host takes no GPU memory, so it is given copies in host memory.\n");
     if (results_.ranks_share_cores) warn("ranks share cores, so these times say little. Give each a core of its own");
   }

@@ -61,6 +61,7 @@ Json json_of(const Results& results) {
   }
   Json job = {{"version", FAIRLEAD_VERSION},
               {"host_mpi", results.host_mpi},
+              {"host_has_thread_multiple", results.host_has_thread_multiple},
               {"ranks", results.ranks},
               {"nodes", results.nodes},
               {"ranks_share_cores", results.ranks_share_cores},
@@ -120,7 +121,8 @@ void prepare_folder(const std::string& folder) {
 void save(const Results& results, const std::string& folder) {
   write(fs::path(folder) / "results.json", json_of(results).dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
   const std::string caption =
-      concat("Host: ", results.host_mpi, ". Buffers: ", results.gpu.empty() ? "host memory" : results.gpu, ".");
+      concat("Host: ", results.host_mpi, results.host_has_thread_multiple ? ", with MPI_THREAD_MULTIPLE" : "",
+             ". Buffers: ", results.gpu.empty() ? "host memory" : results.gpu, ".");
   for (const Table& table : results.tables) {
     const auto draw = [&](const std::string& name, const Quantity& quantity) {
       write(fs::path(folder) / concat(table.team, "-", name, ".svg"), plot(table, quantity, caption));

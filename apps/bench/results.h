@@ -30,6 +30,7 @@ struct Table {
 
 struct Results {
   std::string host_mpi;
+  bool host_has_thread_multiple = false;
   int ranks = 0;
   int nodes = 0;
   bool ranks_share_cores = false;
