@@ -9,9 +9,11 @@
 
 #include "base/error.h"
 #include "bench/race.h"
+#include "calibrate/host_library.h"
 #include "host/progress.h"
 #include "host/relay.h"
 #include "host/runtime.h"
+#include "interpose/tables.h"
 
 namespace fairlead::bench {
 namespace {
@@ -96,6 +98,7 @@ class Bench {
     host::stop_moving_in_host();  // Open MPI's hook would slow the host's own calls. MPICH's thread sleeps through
                                   // them.
 #endif
+    interpose::switch_to(interpose::running_table());  // A report's timing of each call would slow Fairlead's.
     describe_job();
     const std::vector<int> peers =
         request_.peer != 0 ? std::vector{request_.peer} : a_peer_of_each_class(world_, request_.on_gpu);
@@ -186,9 +189,11 @@ int main(int count, char** arguments) {
     warn("this program is a part of `fairlead bench`; run that instead");
     return EXIT_FAILURE;
   }
-  MPI_Init(nullptr, nullptr);
   bool succeeded = false;
   try {
+    host::load_host_library();
+    setenv("FAIRLEAD_REPORT", "/dev/null", 1);  // Only a job with a report counts what each route carries.
+    MPI_Init(nullptr, nullptr);
     succeeded = bench::run(bench::Request::of({arguments + 1, arguments + count}));
   } catch (const std::exception& error) {
     fatal(error.what());

@@ -45,18 +45,22 @@ bench_parts = [
 ]
 foreach abi, mpi : mpi_of_abi
   suffix = abi == default_abi ? '' : '-' + abi
-  # It loads the launcher's MPI.
-  executable('fairlead-calibrate' + suffix, '../calibrate/host_library.cpp', '../calibrate/main.cpp',
+  # Both load the launcher's MPI.
+  calibrate = executable('fairlead-calibrate' + suffix, '../calibrate/host_library.cpp', '../calibrate/main.cpp',
     dependencies: [host_deps[abi], output_dep],
     link_args: mpi['search_paths'],
     install: true,
   )
   # It holds the whole library.
   executable('fairlead-bench' + suffix, '../bench/contender.cpp', '../bench/main.cpp', '../bench/race.cpp',
-    objects: libfairlead_of_abi[abi].extract_all_objects(recursive: false),
+    objects: [
+      libfairlead_of_abi[abi].extract_all_objects(recursive: false),
+      calibrate.extract_objects('../calibrate/host_library.cpp'),
+    ],
     include_directories: bench_includes,
     link_with: bench_parts,
-    dependencies: [host_deps[abi], output_dep, mpi['dependency']],
+    dependencies: [host_deps[abi], output_dep, mpi['dependency'].partial_dependency(compile_args: true)],
+    link_args: mpi['search_paths'],
     override_options: ['optimization=1'],
     install: true,
   )
