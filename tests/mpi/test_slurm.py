@@ -2,38 +2,42 @@
 
 import json
 import os
-import shlex
 import shutil
 
 import pytest
-from folders import BUILD, ROOT
-from launcher import PROGRAMS, RIGS, Launcher
+from folders import BUILD
+from launcher import RIGS
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("TEST_SLURM") != "1", reason="Slurm's tests run only with TEST_SLURM=1, as root"
 )
 
-UNTIL_TOLD = ROOT / "tests" / "mpi" / "programs" / "until_told.py"
-PRELUDE = f"""#!/bin/bash
+PROCESS_MANAGER = {"openmpi": "pmix", "mpich": "pmi2"}
+PRELUDE = """#!/bin/bash
 set -eu
-export PATH={shlex.quote(str(BUILD / "apps" / "fairlead"))}:$PATH FAIRLEAD_REPORT=report-%j.json
-export OMPI_MCA_mpi_yield_when_idle=1
-programs={shlex.quote(str(PROGRAMS))}
-step() {{ srun --mpi=pmix --exact -n 2 -J "$1" fairlead run /usr/bin/python3 {shlex.quote(str(UNTIL_TOLD))} "$1"; }}
-await() {{ until "$@"; do sleep 0.05; done; }}
+export FAIRLEAD_REPORT=report-%j.json OMPI_MCA_mpi_yield_when_idle=1
+step() { STEP=$1 srun --exact -n 2 fairlead run "$UNTIL_TOLD" >/dev/null && echo "$1 done"; }
+await() { until "$@"; do sleep 0.05; done; }
 """
 
 
 @pytest.fixture
-def slurm(tmp_path):
+def slurm(mpi):
     """Runs a shell script beside the Slurm, by a command prefix such as salloc."""
     missing = [tool for tool in ("slurmctld", "slurmd", "munged") if not shutil.which(tool, path="/usr/sbin")]
     assert not missing and os.geteuid() == 0, "these tests need root, and: apt-get install slurm-wlm munge"
+    variables = {
+        "PATH": f"{BUILD / 'apps' / 'fairlead'}:{os.environ['PATH']}",
+        "SLURM_MPI_TYPE": PROCESS_MANAGER[mpi.host.abi],  # As srun --mpi does.
+        "LIBRARY": mpi.host.library,
+        "RING": mpi.program("ring"),
+        "UNTIL_TOLD": mpi.program("until_told"),
+    }
 
     def run(script, *prefix):
-        (tmp_path / "script").write_text(PRELUDE + script)
-        (tmp_path / "script").chmod(0o755)
-        return Launcher(tmp_path, False).command(RIGS / "slurm", *prefix, "./script")
+        (mpi.folder / "script").write_text(PRELUDE + script)
+        (mpi.folder / "script").chmod(0o755)
+        return mpi.command(RIGS / "slurm", *prefix, "./script", env=variables)
 
     return run
 
@@ -45,18 +49,24 @@ def bytes_over_shm(folder):
 
 
 def test_srun_fairlead_run(slurm, tmp_path):
-    job = slurm('srun --mpi=pmix -n 3 fairlead run "$programs/ring" counted_traffic').succeeded()
+    job = slurm('srun -n 3 fairlead run "$RING" counted_traffic').succeeded()
     assert bytes_over_shm(tmp_path) == {"1.0": job.payload}
 
 
 def test_srun_with_a_preload(slurm, tmp_path):
-    library = shlex.quote(str(BUILD / "lib" / "interpose" / "libfairlead.so"))
-    job = slurm(f'srun --mpi=pmix -n 2 --export=ALL,LD_PRELOAD={library} "$programs/ring" counted_traffic').succeeded()
+    job = slurm('srun -n 2 --export=ALL,LD_PRELOAD="$LIBRARY" "$RING" counted_traffic').succeeded()
     assert bytes_over_shm(tmp_path) == {"1.0": job.payload}
 
 
-def test_mpirun_in_an_allocation(slurm, tmp_path):
-    job = slurm('mpirun.openmpi --bind-to none fairlead run "$programs/ring" counted_traffic', "salloc", "-n", "3")
+def test_srun_fairlead_bench(slurm, tmp_path, host):
+    job = slurm(f"srun -n 2 fairlead bench --mpi {host.abi} --passes 1 --largest 256 latency")
+    job.require(job.status == 0, "the benchmark to finish")
+    assert json.loads((tmp_path / "bench-results" / "results.json").read_text())["job"]["ranks"] == 2
+
+
+def test_mpirun_in_an_allocation(slurm, tmp_path, host):
+    script = f'unset SLURM_MPI_TYPE; {host.tool("mpirun")} --bind-to none fairlead run "$RING" counted_traffic'
+    job = slurm(script, "salloc", "-n", "3")
     assert list(bytes_over_shm(tmp_path).values()) == [job.succeeded().payload]
 
 
@@ -114,7 +124,7 @@ def test_scancel_leaves_no_process_segment_or_file(slurm, tmp_path, how, report)
     job = slurm(script)
     job.require(job.status == 0 and not job.messages, "the script to succeed quietly")
     before, during, after = ((tmp_path / name).read_text() for name in ("before", "during", "after"))
-    assert "python3" in during and int(during.split()[-1]) > int(before.split()[-1])
+    assert "until_told" in during and int(during.split()[-1]) > int(before.split()[-1])
     assert after == before
     left = {path.name for path in tmp_path.iterdir()} - {"script", "before", "during", "after", "a.running"}
     assert left <= {report}

@@ -33,6 +33,7 @@ mpi_programs = [
   'spawn',
   'threads',
   'truncation',
+  'until_told',
   'user_operations',
 ]
 
