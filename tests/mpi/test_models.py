@@ -47,11 +47,11 @@ def test_md_keeps_its_atoms_and_its_energy(mpi):
 
 
 def test_md_reaches_a_published_state_point(mpi):
-    """M. Thol, G. Rutkai, R. Span, J. Vrabec and R. Lustig, Int. J. Thermophys. 36, 25 (2015), as quoted in GUIDE.md of
-    the examples for M. P. Allen and D. J. Tildesley's Computer Simulation of Liquids."""
+    """The equation of state of M. Thol, G. Rutkai, R. Span, J. Vrabec and R. Lustig, Int. J. Thermophys. 36, 25 (2015),
+    as evaluated in GUIDE.md of the examples for M. P. Allen and D. J. Tildesley's Computer Simulation of Liquids."""
     printed = run(mpi, "md", "--cells 4 --density 0.75 --temperature 1 --ensemble nvt --settle 1500 --steps 5000")
-    assert float(printed["mean energy per atom"]) == pytest.approx(-2.9280, abs=0.015)
-    assert float(printed["mean pressure"]) == pytest.approx(0.9909, abs=0.08)
+    assert float(printed["mean energy per atom"]) == pytest.approx(-2.9286, abs=0.015)
+    assert float(printed["mean pressure"]) == pytest.approx(0.9897, abs=0.08)
 
 
 def test_md_follows_one_trajectory_however_the_box_is_cut(mpi):
