@@ -34,6 +34,17 @@ foreach file : templates
   configure_file(input: file[0], output: file[1], install_dir: file[2], configuration: facts + own_facts)
 endforeach
 
+# A part whose library is missing is left out quietly, so say what there will be.
+plugin_names = []
+foreach plugin : plugins
+  plugin_names += plugin.name()
+endforeach
+summary({
+  'prefix': prefix,
+  'command': is_variable('fairlead_command') ? 'fairlead' : 'none; it needs CLI11 and nlohmann-json',
+  'plugins': plugin_names,
+}, section: 'To be installed', list_sep: ', ')
+
 install_data('../LICENSE', '../README.md', install_dir: doc_dir)
 install_subdir(meson.project_source_root() / 'docs', install_dir: doc_dir)
 install_subdir(meson.project_source_root() / 'examples', install_dir: doc_dir)
