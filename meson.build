@@ -43,8 +43,23 @@ if nvcc.found()
       break
     endif
   endforeach
-  if get_option('cuda').enabled() and not cuda_headers_dep.found()
-    error('The toolkit of', nvcc.full_path(), 'has no cuda.h of version 12.3 or later. Set CUDA_HOME to one that has.')
+  cuda_problem = ''
+  if not cuda_headers_dep.found()
+    cuda_problem = 'has no cuda.h of version 12.3 or later. Set CUDA_HOME to one that has.'
+  else
+    # nvcc refuses a gcc that is newer than itself.
+    trial = run_command(nvcc, '-std=c++20', '-x', 'cu', '-M', '/dev/null', check: false)
+    if trial.returncode() != 0
+      cuda_problem = 'cannot compile. Set NVCC_APPEND_FLAGS to -ccbin=COMPILER, with one that it supports. It says:\n'
+      cuda_problem += trial.stderr()
+    endif
+  endif
+  if cuda_problem != ''
+    if get_option('cuda').enabled()
+      error('The toolkit of', nvcc.full_path(), cuda_problem)
+    endif
+    warning('Leaving out the GPU backends. The toolkit of', nvcc.full_path(), cuda_problem)
+    cuda_headers_dep = dependency('', required: false)
   endif
 endif
 

@@ -8,6 +8,11 @@ cuda_dep = declare_dependency(
   dependencies: cuda_includes_dep,
 )
 
+gpu_codes = ['sm_80', 'sm_90']
+if run_command(nvcc, '--list-gpu-code', check: true).stdout().split().contains('sm_100')  # Since CUDA 12.8.
+  gpu_codes += 'sm_100'
+endif
+
 # The flags keep the CPU's bits. The PTX serves GPUs that are newer than the toolkit.
 cuda_fatbin = custom_target('kernels.fatbin',
   input: 'kernels.cu',
@@ -15,7 +20,7 @@ cuda_fatbin = custom_target('kernels.fatbin',
   depfile: 'kernels.d',
   command: [
     nvcc, '--fatbin', '--no-compress', '-std=c++20', '-Werror=cross-execution-space-call', '--fmad=false', '--ftz=false',
-    '-gencode', 'arch=compute_80,code=[sm_80,sm_90,sm_100,compute_80]',
+    '-gencode', 'arch=compute_80,code=[@0@,compute_80]'.format(','.join(gpu_codes)),
     '-I@SOURCE_ROOT@/include', '-I@SOURCE_ROOT@/lib', '-I@SOURCE_ROOT@/backends',
     '-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@',
   ],

@@ -1,4 +1,5 @@
 // Reads the kernels as the plugin holds them. It needs no driver.
+#include <cuda.h>
 #include <gtest/gtest.h>
 
 #include <cstdint>
@@ -52,6 +53,7 @@ bool has(std::string_view image, std::string_view text) { return image.find(text
 TEST(Fatbin, HasBothKernelsForAmpereHopperAndBlackwell) {
   auto code = images(kMachineCode);
   for (const unsigned architecture : {80, 90, 100}) {
+    if (architecture == 100 && CUDA_VERSION < 12080) continue;
     const std::string_view image = code[architecture];
     EXPECT_TRUE(image.starts_with("\177ELF") && has(image, cuda::kMoveKernel) && has(image, cuda::kReduceKernel))
         << architecture;
