@@ -72,9 +72,12 @@ void IpcPeer::serve(std::size_t bytes) {
   CALL_DRIVER(cuMemsetD8, memory.address(), 0, bytes);
   CALL_DRIVER(cuStreamSynchronize, nullptr);
   open_rail(1);
+  // The key of a first message would have the reader open and close the handle for every read. A job does that once.
   fairlead_exposure exposure{};
-  if (table_.expose(rail_, memory.data(), bytes, FAIRLEAD_MEMORY_GPU, &exposure) == 0) {
-    throw Error("cannot expose GPU memory");
+  for (int message = 0; message < 2; ++message) {
+    if (table_.expose(rail_, memory.data(), bytes, FAIRLEAD_MEMORY_GPU, &exposure) == 0) {
+      throw Error("cannot expose GPU memory");
+    }
   }
   send(socket_, info_.address, info_.address_bytes, MSG_NOSIGNAL);
   send(socket_, exposure.key, exposure.key_bytes, MSG_NOSIGNAL);
