@@ -25,6 +25,16 @@ bool Context::is_alive() const {
   return handle_ != nullptr && driver().cuCtxGetId(handle_, &id) == CUDA_SUCCESS && id == id_;
 }
 
+CUcontext current_context_on(int ordinal) {
+  CUcontext current = nullptr;
+  CUdevice its_device = 0;
+  CUdevice wanted = 0;
+  const bool fits = driver().cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr &&
+                    driver().cuCtxGetDevice(&its_device) == CUDA_SUCCESS &&
+                    driver().cuDeviceGet(&wanted, ordinal) == CUDA_SUCCESS && its_device == wanted;
+  return fits ? current : nullptr;
+}
+
 PrimaryContext::PrimaryContext(int ordinal) {
   check(driver().cuDeviceGet(&device_, ordinal), "cuDeviceGet");
   CUcontext handle = nullptr;

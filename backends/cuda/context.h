@@ -40,6 +40,9 @@ class Context {
   unsigned long long id_ = 0;
 };
 
+/// Null unless the calling thread has a context on that device.
+CUcontext current_context_on(int ordinal);
+
 /// Holds a device's primary context, and creates it if the program has not. Throws Error.
 class PrimaryContext {
  public:

@@ -12,17 +12,6 @@ namespace {
 constexpr std::size_t kPinnedBytes = std::size_t{128} << 20;
 constexpr std::size_t kIdleScratchBytes = std::size_t{256} << 20;
 
-/// Null unless the calling thread has a context on that device.
-CUcontext current_context_on(int ordinal) {
-  CUcontext current = nullptr;
-  CUdevice its_device = 0;
-  CUdevice wanted = 0;
-  const bool fits = driver().cuCtxGetCurrent(&current) == CUDA_SUCCESS && current != nullptr &&
-                    driver().cuCtxGetDevice(&its_device) == CUDA_SUCCESS &&
-                    driver().cuDeviceGet(&wanted, ordinal) == CUDA_SUCCESS && its_device == wanted;
-  return fits ? current : nullptr;
-}
-
 bool is_spent(Gpu& gpu) {
   if (gpu.context.is_alive() || gpu.to_host.is_busy() || gpu.from_host.is_busy() || gpu.within.is_busy()) return false;
   gpu.kernels.forget_layouts();

@@ -22,8 +22,8 @@ class Rail final : public cuda::PeerRail {
   bool share(Exposure& exposure, const cuda::Place& place, const void* data) override {
     if (scope() == Scope::kOffNode) {
       // A key without a domain fails to be read, which is how the engine learns to stop offering.
-      if (lacks_imex_ || !gpus().domain_of(place).exists()) return true;
-      exposure.key.domain = gpus().domain_of(place);
+      if (lacks_imex_ || !inventory().domain_of(place).exists()) return true;
+      exposure.key.domain = inventory().domain_of(place);
     }
     if (share_in_place(exposure.key, place, data)) return true;
     if (place.pointer.managed != 0) return false;  // Its pages may well be in host memory.
@@ -47,12 +47,12 @@ class Rail final : public cuda::PeerRail {
     return share_in_place(exposure.key, {cuda::Pointer::at(copy), place.context, place.gpu}, copy);
   }
 
-  std::optional<topology::LinkType> link_of(const cuda::Place& place) override { return gpus().nvlink_of(place); }
+  std::optional<topology::LinkType> link_of(const cuda::Place& place) override { return inventory().nvlink_of(place); }
 
   void start(const Read& read) override { scope() == Scope::kOnNode ? start_on_node(read) : start_off_node(read); }
 
   void start_on_node(const Read& read) {
-    const cuda::Pair& pair = gpus().pair(read.place, read.key.gpu);
+    const cuda::Pair& pair = inventory().pair(read.place, read.key.gpu);
     if (pair.has_nvlink == false || pair.has_peer_access == false) throw Error("no NVLink joins the two GPUs");
     try {
       copy_directly(read);
@@ -63,7 +63,7 @@ class Rail final : public cuda::PeerRail {
   }
 
   void start_off_node(const Read& read) {
-    if (!read.key.domain.exists() || read.key.domain != gpus().domain_of(read.place)) {
+    if (!read.key.domain.exists() || read.key.domain != inventory().domain_of(read.place)) {
       throw Error("the two GPUs are not in one NVLink domain");
     }
     try {

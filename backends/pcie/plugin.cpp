@@ -33,7 +33,7 @@ class Rail final : public cuda::PeerRail {
   }
 
   void start(const Read& read) override {
-    const cuda::Pair& pair = gpus().pair(read.place, read.key.gpu);
+    const cuda::Pair& pair = inventory().pair(read.place, read.key.gpu);
     if (pair.is_one_gpu) return relay(read, pair);
     // Through a CPU, and above all between two, peer-to-peer copies are slower than staging.
     if (pair.shares_pcie_switch != true) throw Error("the two GPUs are not known to be under one PCIe switch");

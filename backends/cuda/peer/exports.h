@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <list>
 
-#include "cuda/peer/gpus.h"
+#include "cuda/peer/inventory.h"
 #include "cuda/peer/key.h"
 
 namespace fairlead::cuda {

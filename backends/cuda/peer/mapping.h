@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "base/error.h"
-#include "cuda/peer/gpus.h"
+#include "cuda/peer/inventory.h"
 #include "cuda/peer/key.h"
 
 namespace fairlead::cuda {

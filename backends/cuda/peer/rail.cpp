@@ -39,7 +39,7 @@ bool PeerRail::share_in_place(Key& key, const Place& place, const void* data) {
 
 PeerRail::Exposure* PeerRail::expose(const void* data, std::size_t bytes) {
   try {
-    const Place place = gpus_.place_of(data);
+    const Place place = inventory_.place_of(data);
     Exposure exposure{{}, place.context, nullptr};
     exposure.key.bytes = bytes;
     exposure.key.gpu = place.gpu;
@@ -63,7 +63,7 @@ void PeerRail::read(std::int32_t peer, const void* key_data, std::size_t key_byt
     if (key_bytes != sizeof key) throw Error("the key is not one of this transport's");
     std::memcpy(&key, key_data, sizeof key);
     if (offset > key.bytes || bytes > key.bytes - offset) throw Error("the read lies outside what is exposed");
-    start({peer, key, gpus_.place_of(into), device_pointer(into), offset, bytes, token});
+    start({peer, key, inventory_.place_of(into), device_pointer(into), offset, bytes, token});
   } catch (const std::exception& error) {
     end(token, error.what());
   }
@@ -117,7 +117,7 @@ int PeerRail::poll() {
 
 void PeerRail::meet_gpu(const void* address, fairlead_rail_info& info) {
   try {
-    const std::optional<topology::LinkType> link = link_of(gpus_.place_of(address));
+    const std::optional<topology::LinkType> link = link_of(inventory_.place_of(address));
     if (link) info.bytes_per_second = info.read_bytes_per_second = link->bytes_per_second();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the starting costs hold.
   }

@@ -11,8 +11,8 @@
 
 #include "cuda/peer/copier.h"
 #include "cuda/peer/exports.h"
-#include "cuda/peer/gpus.h"
 #include "cuda/peer/imports.h"
+#include "cuda/peer/inventory.h"
 #include "fairlead/transport.h"
 
 namespace fairlead::cuda {
@@ -75,7 +75,7 @@ class PeerRail {
 
   const fairlead_job& job() const { return job_; }
   Scope scope() const { return scope_; }
-  Gpus& gpus() { return gpus_; }
+  Inventory& inventory() { return inventory_; }
   Copier& copier() { return copier_; }
 
  private:
@@ -96,7 +96,7 @@ class PeerRail {
   const fairlead_events& events_;
   Scope scope_;
   std::int32_t pid_;
-  Gpus gpus_;
+  Inventory inventory_;
   Exports exports_;
   Imports imports_;
   std::map<std::int32_t, Connection> connections_;

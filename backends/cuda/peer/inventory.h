@@ -1,12 +1,12 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <utility>
 
 #include "cuda/context.h"
 #include "cuda/peer/key.h"
+#include "cuda/peer/nvml.h"
 #include "topology/link_type.h"
 
 namespace fairlead::cuda {
@@ -28,11 +28,8 @@ struct Pair {
 };
 
 /// Asks the driver and NVML, once for each question. It touches neither until it is shown GPU memory.
-class Gpus {
+class Inventory {
  public:
-  Gpus();
-  ~Gpus();
-
   /// Throws Error unless the address is in GPU memory.
   Place place_of(const void* address);
   const Pair& pair(const Place& mine, const Uuid& theirs);
@@ -41,14 +38,12 @@ class Gpus {
   std::optional<topology::LinkType> nvlink_of(const Place& place);
 
  private:
-  class Nvml;
-
   Nvml& nvml();
   const Uuid& uuid_of(int ordinal);
   std::optional<int> ordinal_of(const Uuid& gpu);
   Context context_on(int ordinal);
 
-  std::unique_ptr<Nvml> nvml_;
+  std::optional<Nvml> nvml_;
   std::map<int, Uuid> uuids_;
   std::map<int, std::optional<PrimaryContext>> primaries_;
   std::map<std::pair<int, Uuid>, Pair> pairs_;
