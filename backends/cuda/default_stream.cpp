@@ -21,7 +21,8 @@ void DefaultStream::settle(const void* address) {
     unsigned flags = 0;
     if (driver().cuCtxGetFlags(&flags) == CUDA_SUCCESS) {
       if (marked_context_ && (flags & CU_CTX_SYNC_MEMOPS) != 0) return;
-      marked_context_ = driver().cuCtxSetFlags(flags | CU_CTX_SYNC_MEMOPS) == CUDA_SUCCESS;
+      // The driver may report CU_CTX_MAP_HOST, which is always in force, but is not among the flags to set.
+      marked_context_ = driver().cuCtxSetFlags((flags & ~CU_CTX_MAP_HOST) | CU_CTX_SYNC_MEMOPS) == CUDA_SUCCESS;
     }
   }
   await();

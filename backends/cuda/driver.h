@@ -21,7 +21,6 @@
   X(cuDeviceGetCount)              \
   X(cuDeviceGetPCIBusId)           \
   X(cuDeviceGetUuid)               \
-  X(cuDevicePrimaryCtxGetState)    \
   X(cuDevicePrimaryCtxRelease)     \
   X(cuDevicePrimaryCtxRetain)      \
   X(cuDriverGetVersion)            \
@@ -31,7 +30,6 @@
   X(cuEventRecord)                 \
   X(cuGetErrorName)                \
   X(cuGetErrorString)              \
-  X(cuInit)                        \
   X(cuIpcCloseMemHandle)           \
   X(cuIpcGetMemHandle)             \
   X(cuIpcOpenMemHandle)            \
@@ -47,16 +45,13 @@
   X(cuModuleGetFunction)           \
   X(cuModuleLoadData)              \
   X(cuModuleUnload)                \
-  X(cuPointerGetAttribute)         \
   X(cuPointerGetAttributes)        \
   X(cuPointerSetAttribute)         \
   X(cuStreamCreate)                \
   X(cuStreamCreateWithPriority)    \
   X(cuStreamDestroy)               \
   X(cuStreamIsCapturing)           \
-  X(cuStreamQuery)                 \
   X(cuStreamSynchronize)           \
-  X(cuStreamWaitEvent)             \
   X(cuThreadExchangeStreamCaptureMode)
 
 // For GPU memory that other processes read.

@@ -182,7 +182,14 @@ CUresult cuCtxGetCurrent(CUcontext* handle) {
 }
 
 CUresult cuCtxGetFlags(unsigned* flags) {
-  return call(__func__, [&] { give(flags, current_context()->flags); });
+  return call(__func__, [&] { give(flags, current_context()->flags | CU_CTX_MAP_HOST); });
+}
+
+CUresult cuCtxSetFlags(unsigned flags) {
+  return call(__func__, [&] {
+    require((flags & (~CU_CTX_FLAGS_MASK | CU_CTX_MAP_HOST)) == 0);
+    current_context()->flags = flags;
+  });
 }
 
 CUresult cuCtxGetId(CUcontext handle, unsigned long long* id) {

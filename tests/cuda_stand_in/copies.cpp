@@ -45,7 +45,9 @@ class Rows {
   bool is_pageable() const { return id_ == 0; }
   bool is_on_device() const { return is_device_address(side_.address); }
   bool is_host() const { return is_pageable() || (!is_on_device() && region()->kind != Region::Kind::managed); }
-  bool syncs() const { return !is_pageable() && region()->syncs_copies; }
+  bool syncs() const {
+    return (current_context()->flags & CU_CTX_SYNC_MEMOPS) != 0 || (!is_pageable() && region()->syncs_copies);
+  }
 
  private:
   unsigned long long id_now() const { return region() != nullptr ? region()->id : 0; }

@@ -10,6 +10,13 @@ stand_in_options = {
 nvml_stand_in = shared_library('nvidia-ml', 'nvml.cpp', dependencies: cuda_headers_dep, kwargs: stand_in_options)
 
 if cuda_headers_dep.found()
+  # A misaligned access stops a GPU's kernel, where a CPU would carry on.
+  stand_in_kernels = static_library('stand_in_kernels', 'kernels.cpp',
+    cpp_args: ['-fsanitize=alignment', '-fsanitize-undefined-trap-on-error'],
+    dependencies: cuda_includes_dep,
+    override_options: ['optimization=1'],
+    pic: true,
+  )
   cuda_stand_in = shared_library('cuda',
     'allocation.cpp',
     'api.cpp',
@@ -18,7 +25,6 @@ if cuda_headers_dep.found()
     'copies.cpp',
     'devices.cpp',
     'errors.cpp',
-    'kernels.cpp',
     'modules.cpp',
     'pointers.cpp',
     'pools.cpp',
@@ -28,6 +34,7 @@ if cuda_headers_dep.found()
     'streams.cpp',
     'virtual_memory.cpp',
     dependencies: cuda_includes_dep,
+    link_whole: stand_in_kernels,
     kwargs: stand_in_options,
   )
 endif

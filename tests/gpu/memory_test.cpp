@@ -95,6 +95,7 @@ TEST_F(OnGpu, CopiesAHostBufferThatIsPinnedInParts) {
 
 TEST_F(OnGpu, SeesWhatTheDefaultStreamWasStillWriting) {
   for (const Kind kind : {Kind::kDevice, Kind::kManaged, Kind::kPool, Kind::kCreated}) {
+    const OwnContext unmarked;
     const Memory memory(kind, kMiB);
     const Memory other(Kind::kDevice, kMiB);
     for (unsigned char value = 1; value < 4; ++value) {
@@ -183,6 +184,35 @@ TEST_F(OnGpu, OutlivesAResetOfTheDevice) {
     CALL_DRIVER(cuCtxSetCurrent, primary.context().handle());
     exercise(plugin, round);
     CALL_DRIVER(cuDevicePrimaryCtxReset, 0);
+  }
+}
+
+// One that it lacked would only return CUDA_ERROR_NOT_SUPPORTED, and the code that needs it would go untested.
+TEST_F(OnStandIn, HasEveryCallThatTheBackendsBind) {
+#define FAIRLEAD_CUDA_NAME(name) FAIRLEAD_NAME_OF(name),
+  for (const char* name : {FAIRLEAD_CUDA_CALLS(FAIRLEAD_CUDA_NAME) FAIRLEAD_CUDA_PEER_CALLS(FAIRLEAD_CUDA_NAME)}) {
+    EXPECT_NO_THROW(driver_symbol(name)) << name;
+  }
+}
+
+TEST_F(OnStandIn, WaitsForTheDefaultStreamOnlyAtItsFirstSightOfAnAllocation) {
+  for (const Kind kind : {Kind::kDevice, Kind::kManaged, Kind::kPool, Kind::kCreated}) {
+    const OwnContext unmarked;
+    const Memory memory(kind, 100);
+    const long long before = counter("cuEventRecord");
+    for (int sight = 0; sight < 3; ++sight) plugin.classified(memory.buffer());
+    EXPECT_EQ(counter("cuEventRecord") - before, 1) << static_cast<int>(kind);
+  }
+}
+
+TEST_F(OnStandIn, WaitsEveryTimeForMemoryThatNothingCanMark) {
+  const OwnContext unmarked;
+  const Memory memory(Kind::kCreated, kMiB);
+  fail("cuCtxSetFlags=NOT_SUPPORTED");
+  for (unsigned char value = 1; value < 4; ++value) {
+    for (int ahead = 0; ahead < 10; ++ahead) CALL_DRIVER(cuMemsetD8, memory.address(), 0, kMiB);
+    CALL_DRIVER(cuMemsetD8, memory.address(), value, kMiB);
+    EXPECT_TRUE(same(plugin.fetch(memory.buffer()), Bytes(kMiB, std::byte{value})));
   }
 }
 

@@ -28,7 +28,7 @@ void* driver_symbol(const char* name) {
 
 std::string start_driver() {
   if (!cuda::driver().problem.empty()) return cuda::driver().problem;
-  const CUresult result = cuda::driver().cuInit(0);
+  const CUresult result = reinterpret_cast<decltype(&cuInit)>(driver_symbol("cuInit"))(0);
   return result == CUDA_SUCCESS ? "" : "cuInit gave " + cuda::describe(result);
 }
 

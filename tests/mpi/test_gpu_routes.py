@@ -58,6 +58,11 @@ def test_without_pcie_a_pair_that_lacks_nvlink_has_no_way(mpi):
     job.said("must be staged", "FAIRLEAD_TRANSPORTS leaves out pcie", "take it out of one that starts with ^")
 
 
+@pytest.mark.parametrize("case", ["a_receive_on_the_host_does_not_end_the_reads", "a_send_from_the_host"])
+def test_without_pcie_host_memory_has_no_way_to_or_from_a_gpu(mpi, case):
+    between(mpi, "01", case, transports="shm,nvlink").failed().said("must be staged", "Add pcie to a list")
+
+
 def test_a_hidden_gpu_is_tried_once_and_warned_of_once(mpi):
     job = between(mpi, "01", "five_messages", hidden=True).finished().said("Slurm", times=1)
     assert printed(job, "opens") == 1

@@ -55,6 +55,13 @@ NAMED_CASE(a_receive_on_the_host_does_not_end_the_reads) {
   if (rank == 0) printf("payload %d\n", 2 * LARGE);
 }
 
+NAMED_CASE(a_send_from_the_host) {
+  CUdeviceptr memory;
+  use_gpu();
+  OK(cuMemAlloc(&memory, 8));
+  rank == 0 ? (void)MPI_Send(patterned(8, 1), 8, MPI_BYTE, 1, 0, WORLD) : transfer(memory, 8, 1);
+}
+
 NAMED_CASE(a_thousand_allocations) {
   enum { SENT = 20 * KIB };
   use_gpu();
