@@ -30,6 +30,7 @@ mpi_programs = [
   'send_modes',
   'single_thread',
   'slow_memory',
+  'soak',
   'spawn',
   'threads',
   'truncation',
