@@ -8,12 +8,20 @@
 namespace fairlead::host {
 namespace {
 
+bool ends_job(MPI_Errhandler handler) {
+#ifdef FAIRLEAD_HOST_MPICH
+  return handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT;
+#else
+  return handler == MPI_ERRORS_ARE_FATAL || handler == predefined<"ompi_mpi_errors_abort">();  // Null in version 4.
+#endif
+}
+
 template <typename Handle>
 void call_handler(Handle handle, int (*get)(Handle, MPI_Errhandler*), int (*call)(Handle, int), const char* function,
                   const Failure& failure) {
   MPI_Errhandler handler{};
   get(handle, &handler);
-  if (handler == MPI_ERRORS_ARE_FATAL) warn(concat(function, ": ", failure.cause));
+  if (ends_job(handler)) warn(concat(function, ": ", failure.cause));
   api.Errhandler_free(&handler);
   call(handle, failure.error_class);
 }

@@ -31,4 +31,16 @@ class [[maybe_unused]] InHost {
 #endif
 };
 
+#ifdef FAIRLEAD_HOST_MPICH
+/// Lives during a call that may shut the host down. MPICH turns its locks off first, and then runs the program's
+/// attribute destructors, so no other thread may call it.
+class HostEnding {
+ public:
+  HostEnding();
+  HostEnding(const HostEnding&) = delete;
+  HostEnding& operator=(const HostEnding&) = delete;
+  ~HostEnding();
+};
+#endif
+
 }  // namespace fairlead::host

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 
@@ -45,7 +44,7 @@ struct Request {
     return kind == Kind::kSend ? send.done : kind == Kind::kSent || task->test();
   }
 
-  alignas(8) std::array<MPI_Fint, 2> fortran_handle{};  ///< Twice, for the sake of Open MPI's binding.
+  RequestFace face;
   Kind kind = Kind::kUnused;
   bool persistent = false;
   bool active = false;

@@ -58,6 +58,13 @@ int exchange(Communicator& on, const Buffer& out, const Buffer& in, const Partne
   return MPI_SUCCESS;
 }
 
+/// MPICH 4.0 names no process in the status of a blocking receive from none, but not of a nonblocking one.
+int finish_in_host(MPI_Request* receive, int source, MPI_Status* status) {
+  const int result = runtime->wait_for_host(receive, status);
+  if (source == MPI_PROC_NULL) host::set_no_process_status(status);
+  return result;
+}
+
 int exchange_in_host(const void* out, Count out_count, MPI_Datatype out_type, void* in, Count in_count,
                      MPI_Datatype in_type, const Partners& partners, MPI_Comm comm, MPI_Status* status) {
   MPI_Request receive{};
@@ -67,7 +74,7 @@ int exchange_in_host(const void* out, Count out_count, MPI_Datatype out_type, vo
   result = COUNTED_RELAY(Isend)(out, out_count, out_type, partners.destination, partners.send_tag, comm, &send);
   if (result == MPI_SUCCESS) result = runtime->wait_for_host(&send, MPI_STATUS_IGNORE);
   if (result != MPI_SUCCESS) api.Cancel(&receive);
-  const int received = runtime->wait_for_host(&receive, status);
+  const int received = finish_in_host(&receive, partners.source, status);
   return result != MPI_SUCCESS ? result : received;
 }
 
@@ -100,7 +107,7 @@ int own::Recv(void* data, Count count, MPI_Datatype type, int source, int tag, M
   }
   MPI_Request request{};
   const int result = COUNTED_RELAY(Irecv)(data, count, type, source, tag, comm, &request);
-  return result != MPI_SUCCESS ? result : runtime->wait_for_host(&request, status);
+  return result != MPI_SUCCESS ? result : finish_in_host(&request, source, status);
 }
 
 int own::Sendrecv(const void* out, Count out_count, MPI_Datatype out_type, int destination, int send_tag, void* in,

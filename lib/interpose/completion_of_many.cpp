@@ -14,6 +14,9 @@ namespace {
 
 using Handles = std::span<MPI_Request>;
 
+/// MPICH moves a file's nonblocking collective only when it is asked about that request.
+constexpr bool kHostNeedsAsking = host::kAbi == std::string_view("mpich");
+
 Handles checked(int count, MPI_Request* handles) {
   if (count < 0) fail({}, MPI_ERR_ARG, "the count of requests is ", count);
   if (count != 0) require(handles, "array_of_requests", {}, MPI_ERR_REQUEST);
@@ -57,6 +60,34 @@ int complete_all(Handles handles, MPI_Status* statuses, bool host_wrote_statuses
   return completer.conclude(host_result);
 }
 
+/// The host sets these only on an error of its own, and one of Fairlead's may follow.
+void note_successes(MPI_Status* statuses, int count) {
+  for (int i = 0; i < count && !host::is_ignored(statuses); ++i) statuses[i].MPI_ERROR = MPI_SUCCESS;
+}
+
+/// Has the host move its requests and, short of an error, complete none: they get a companion that is not complete.
+int stir_hosts(Handles handles, MPI_Status* statuses) {
+  const auto query = [](void*, MPI_Status*) { return MPI_SUCCESS; };
+  const auto release = [](void*) { return MPI_SUCCESS; };
+  const auto cancel = [](void*, int) { return MPI_SUCCESS; };
+  std::vector<MPI_Request> all(handles.begin(), handles.end());
+  host::check(api.Grequest_start(query, release, cancel, nullptr, &all.emplace_back()), "make a request");
+  std::vector<MPI_Status> found(all.size());
+  int flag = 0;
+  const int result =
+      ask_host(all, [&](int count, MPI_Request* theirs) { return relay.Testall(count, theirs, &flag, found.data()); });
+  api.Grequest_complete(all.back());
+  api.Request_free(&all.back());
+  if (result != MPI_ERR_IN_STATUS) return result;
+  const Guard guard;
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    if (!is_hosts(handles[i])) found[i].MPI_ERROR = active_request(handles[i]) ? MPI_ERR_PENDING : MPI_SUCCESS;
+    if (!host::is_ignored(statuses)) statuses[i] = found[i];
+    handles[i] = all[i];
+  }
+  return result;
+}
+
 int test_all(Handles handles, int* flag, MPI_Status* statuses) {
   const bool any_hosts = std::ranges::any_of(handles, is_hosts);
   {
@@ -65,20 +96,28 @@ int test_all(Handles handles, int* flag, MPI_Status* statuses) {
       const Request* request = active_request(handle);
       return request == nullptr || request->is_complete();
     });
-    if (*flag == 0) return MPI_SUCCESS;
-    if (!any_hosts) return complete_all(handles, statuses, false, MPI_SUCCESS);
+    if (!any_hosts) return *flag != 0 ? complete_all(handles, statuses, false, MPI_SUCCESS) : MPI_SUCCESS;
   }
+  if (*flag == 0) return kHostNeedsAsking ? stir_hosts(handles, statuses) : MPI_SUCCESS;
   *flag = 0;
   const int result =
       ask_host(handles, [&](int count, MPI_Request* theirs) { return relay.Testall(count, theirs, flag, statuses); });
   if (*flag == 0 && result != MPI_ERR_IN_STATUS) return result;  // On an error, MPICH completes those that it can.
+  if (result == MPI_SUCCESS) note_successes(statuses, static_cast<int>(handles.size()));
   const Guard guard;
   return complete_all(handles, statuses, true, result);
 }
 
-/// The rest of a wait in which only the host's requests are left. MPICH 4.0's MPI_Testall fails on persistent
-/// collectives and partitioned messages, which its MPI_Waitall takes.
-int wait_for_hosts_in_turns(Handles handles, MPI_Status* statuses) {
+/// The lock is held.
+[[gnu::always_inline]] inline void wait_for_ours(Handles handles) {
+  for (MPI_Request handle : handles) {
+    if (const Request* request = active_request(handle)) runtime->wait_until([&] { return request->is_complete(); });
+  }
+}
+
+/// MPI_Waitall for a host that needs asking, whose requests therefore come first. MPICH 4.0's MPI_Testall fails on
+/// persistent collectives and partitioned messages, which its MPI_Waitall takes.
+int wait_in_turns(Handles handles, MPI_Status* statuses) {
   std::vector<MPI_Request> left;
   for (MPI_Request handle : handles) left.push_back(is_hosts(handle) ? handle : MPI_REQUEST_NULL);
   std::vector<int> indices(handles.size());
@@ -100,6 +139,7 @@ int wait_for_hosts_in_turns(Handles handles, MPI_Status* statuses) {
   });
   if (result != MPI_SUCCESS) return result;
   const Guard guard;
+  wait_for_ours(handles);
   return complete_all(handles, statuses, true, outcome);
 }
 
@@ -139,6 +179,7 @@ int test_some(Handles handles, int* done, int* indices, MPI_Status* statuses) {
       return relay.Testsome(count, theirs, done, indices, statuses);
     });
     if (result != MPI_SUCCESS) return result;
+    note_successes(statuses, *done);
   }
   const Guard guard;
   Completer completer;
@@ -189,16 +230,13 @@ int own::Testsome(int count, MPI_Request* array, int* done, int* indices, MPI_St
 
 int own::Waitall(int count, MPI_Request* array, MPI_Status* statuses) {
   const Handles handles = checked(count, array);
+  const bool any_hosts = std::ranges::any_of(handles, is_hosts);
+  if (any_hosts && kHostNeedsAsking) return wait_in_turns(handles, statuses);
   {
     const Guard guard;
-    bool any_hosts = false;
-    for (MPI_Request handle : handles) {
-      any_hosts |= is_hosts(handle);
-      if (const Request* request = active_request(handle)) runtime->wait_until([&] { return request->is_complete(); });
-    }
+    wait_for_ours(handles);
     if (!any_hosts) return complete_all(handles, statuses, false, MPI_SUCCESS);
   }
-  if (host::kAbi == std::string_view("mpich")) return wait_for_hosts_in_turns(handles, statuses);
   return runtime->poll_until([&](int* done) { return test_all(handles, done, statuses); });
 }
 

@@ -15,10 +15,13 @@ std::uint64_t fresh_id() {
   return runtime->communicators.fresh_id();
 }
 
+/// In the id of an intercommunicator, if either group's parent is the host's alone.
+constexpr std::uint64_t kRefusal = std::uint64_t{1} << 63;
+
 // All members have just left the same call, so none needs this rank's engine to get here.
-std::uint64_t agree_on_id(MPI_Comm made, const Membership& membership) {
+std::uint64_t agree_on_id(MPI_Comm made, const Membership& membership, bool is_willing) {
   constexpr const char* kPurpose = "agree on a new communicator's id";
-  std::uint64_t id = membership.index == 0 ? fresh_id() : 0;
+  std::uint64_t id = !is_willing ? kRefusal : membership.index == 0 ? fresh_id() : 0;
   if (membership.owned) {
     host::check(api.Bcast(&id, 1, MPI_UINT64_T, 0, made), kPurpose);
     return id;
@@ -50,6 +53,18 @@ int release(Handle* handle, int (*free_in_host)(Handle*)) {
     runtime->communicators.forget(freed, *known);
   }
   return result;
+}
+
+/// Returns whether the communicator is Fairlead's.
+bool drop_buffer_if_owned(MPI_Comm comm) {
+  const Guard guard;
+  const CommunicatorRef on = runtime->communicators.known(comm);
+  if (!on || !on->owned) return false;
+  if (const auto own = runtime->communicators_buffered.find(on->id); own != runtime->communicators_buffered.end()) {
+    runtime->wait_until([&] { return own->second.is_empty(); });
+    runtime->communicators_buffered.erase(own);
+  }
+  return true;
 }
 
 /// MPI_Comm_idup: the host's call, beside a broadcast of the id.
@@ -111,19 +126,25 @@ void fence(host::AnyHandle handle) {
   if (Communicator* known = runtime->communicators.known(handle)) fence_for_host(*known);
 }
 
-void adopt(MPI_Comm made, MPI_Comm parent, bool is_duplicate) {
+void adopt(MPI_Comm made, MPI_Comm parent, Descent descent) {
   if (made == MPI_COMM_NULL) return;
+  const bool is_duplicate = descent == Descent::kDuplicate;
   std::optional<Membership> membership;
+  bool is_willing = false;
   {
     const Guard guard;
-    if (!runtime->communicators.may_adopt_children_of(parent)) return runtime->communicators.forget(made);
+    runtime->communicators.forget(made);
+    is_willing = runtime->communicators.may_adopt_children_of(parent);
+    if (!is_willing && descent != Descent::kTwoParents) return;
     if (const Communicator* known = runtime->communicators.known(parent); known && is_duplicate) membership = *known;
   }
   if (!is_duplicate) membership = runtime->communicators.membership_of(made);
-  if (const Guard guard; !membership) return runtime->communicators.add_foreign(made);
-  const std::uint64_t id = agree_on_id(made, *membership);
-  const Guard guard;
-  runtime->communicators.add(made, *membership, id);
+  if (!membership) {
+    if (const Guard guard; is_willing) runtime->communicators.add_foreign(made);
+    return;
+  }
+  const std::uint64_t id = agree_on_id(made, *membership, is_willing);
+  if (const Guard guard; (id & kRefusal) == 0) runtime->communicators.add(made, *membership, id);
 }
 
 void disown(host::AnyHandle made) {
@@ -197,7 +218,12 @@ int own::Intercomm_create_from_groups(MPI_Group local, int local_leader, MPI_Gro
   return result;
 }
 
-int own::Comm_free(MPI_Comm* comm) { return release(comm, api.Comm_free); }
+// Freeing a communicator detaches its buffer, which waits for what was sent from that.
+int own::Comm_free(MPI_Comm* comm) {
+  if (comm == nullptr || drop_buffer_if_owned(*comm)) return release(comm, api.Comm_free);
+  const InHost waiting;
+  return release(comm, api.Comm_free);
+}
 
 int own::Comm_disconnect(MPI_Comm* comm) {
   if (comm != nullptr) fence(*comm);

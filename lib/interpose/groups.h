@@ -9,8 +9,14 @@ namespace fairlead::interpose {
 /// A barrier over the handle's group, if Fairlead knows it. Only then is the group sure to have the library.
 void fence(host::AnyHandle handle);
 
+enum class Descent : std::uint8_t {
+  kDuplicate,
+  kOneParent,
+  kTwoParents,  ///< An intercommunicator, whose other group has a parent of its own.
+};
+
 /// Every member of `made` calls it, right after the host has made it. It may be null.
-void adopt(MPI_Comm made, MPI_Comm parent, bool is_duplicate = false);
+void adopt(MPI_Comm made, MPI_Comm parent, Descent descent = Descent::kOneParent);
 /// The handle may have been that of something which another thread has freed, and not yet forgotten.
 void disown(host::AnyHandle made);
 

@@ -24,7 +24,7 @@ interpose_sources = files(
 )
 interpose_sources_of_abi = {
   'openmpi': files('openmpi/attributes.cpp', 'openmpi/fortran_handles.cpp'),
-  'mpich': files('mpich/buffers.cpp', 'mpich/late_handlers.cpp', 'mpich/queries.cpp'),
+  'mpich': files('mpich/buffers.cpp', 'mpich/endings.cpp', 'mpich/late_handlers.cpp', 'mpich/queries.cpp'),
 }
 
 # libfairlead-ABI.so for each ABI. The default MPI's is a link to libfairlead.so.

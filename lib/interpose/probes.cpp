@@ -112,8 +112,11 @@ int own::Imrecv(void* data, Count count, MPI_Datatype type, MPI_Message* message
 
 int own::Mrecv(void* data, Count count, MPI_Datatype type, MPI_Message* message, MPI_Status* status) {
   MPI_Request handle{};
-  const int result = Imrecv(data, count, type, message, &handle);
-  return result != MPI_SUCCESS ? result : Wait(&handle, status);
+  const bool is_from_nobody = message != nullptr && *message == MPI_MESSAGE_NO_PROC;
+  int result = Imrecv(data, count, type, message, &handle);
+  if (result == MPI_SUCCESS) result = Wait(&handle, status);
+  if (is_from_nobody) host::set_no_process_status(status);  // MPICH 4.0's nonblocking form does not.
+  return result;
 }
 
 }  // namespace fairlead::interpose

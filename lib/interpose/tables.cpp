@@ -27,6 +27,13 @@ struct LateHandlers {
 };
 #endif
 
+constexpr Descent descent_in(Function maker) {
+  using enum Function;
+  if (maker == Comm_dup || maker == Comm_dup_with_info) return Descent::kDuplicate;
+  const bool joins = maker == Intercomm_create || maker == Comm_accept || maker == Comm_connect;
+  return joins ? Descent::kTwoParents : Descent::kOneParent;
+}
+
 /// The forms that a function can take, for one signature.
 template <Function kFunction, auto kInHost, typename Signature = std::remove_reference_t<decltype(api.*kInHost)>>
 struct Forms;
@@ -111,14 +118,13 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   /// What the host makes for itself stays its own, since it uses that from within its progress loop.
   template <std::size_t kParent, std::size_t kMade>
   static int makes_comm(Arguments... arguments) {
-    constexpr bool kDuplicates = kFunction == Function::Comm_dup || kFunction == Function::Comm_dup_with_info;
     const bool for_host = host::is_host_code(maker_address());
     const int result = fenced<kParent>(arguments...);
     if (result != MPI_SUCCESS) return result;
     if (for_host) {
       disown(*pick<kMade>(arguments...));
     } else {
-      adopt(*pick<kMade>(arguments...), pick<kParent>(arguments...), kDuplicates);
+      adopt(*pick<kMade>(arguments...), pick<kParent>(arguments...), descent_in(kFunction));
     }
     return result;
   }
@@ -167,8 +173,8 @@ Table starting_table() {
   Table table = host_table();
   table[static_cast<std::size_t>(Function::Init)] = target(&own::Init);
   table[static_cast<std::size_t>(Function::Init_thread)] = target(&own::Init_thread);
-  if (host::has_mpi_4()) table[static_cast<std::size_t>(Function::Session_init)] = target(&own::Session_init);
-  return table;
+  table[static_cast<std::size_t>(Function::Session_init)] = target(&own::Session_init);
+  return within_host(table);
 }
 
 Table table_of_library(void* library) {

@@ -86,10 +86,16 @@ def test_finalize(mpi, case, routes):
     mpi.run("finalize", case, env=ROUTES[routes]).succeeded().took(routes)
 
 
+def test_finalize_lets_a_destructor_wait_in_the_host(mpi):
+    mpi.run("finalize", "a_destructor_waits_in_the_host_beside_messages", env=ROUTES["mpi"]).succeeded().took("mpi")
+
+
 def test_finalize_survives_a_destructor_that_fails(mpi):
     job = mpi.run("finalize", "a_destructor_fails_on_one_rank").finished()
     if not mpi.host_alone:
-        assert job.said("destructor", "MPI_COMM_SELF", times=1).report["format"] == 1
+        assert job.report["format"] == 1
+        # MPICH goes on by itself.
+        job.said("destructor", "MPI_COMM_SELF", times=1 if mpi.host.abi == "openmpi" else 0)
 
 
 @pytest.mark.parametrize("routes", ["default", "mpi"])
@@ -133,11 +139,23 @@ def test_spawn(mpi):
     job.succeeded().took("default")
 
 
-def test_a_session_outlives_the_world(mpi):
+def skip_without_mpi_4(mpi):
     if mpi.host.name.startswith("openmpi4"):
-        pytest.skip("Open MPI 4 has no sessions")
-    mpi.skip_unless_the_host_passes("mpi_4", "a_session_outlives_the_world", host={})
-    mpi.run("mpi_4", "a_session_outlives_the_world").succeeded().took("default")
+        pytest.skip("Open MPI 4 lacks MPI 4's functions")
+
+
+@pytest.mark.parametrize(
+    "case", ["a_session_outlives_the_world", "an_intercommunicator_joins_a_groups_communicator_to_a_split_one"]
+)
+def test_communicators_from_groups(mpi, case):
+    skip_without_mpi_4(mpi)
+    mpi.skip_unless_the_host_passes("mpi_4", case, host={})
+    mpi.run("mpi_4", "the_older_calls_go_round", case).succeeded().took("default")
+
+
+def test_errors_abort_says_why_too(mpi):
+    skip_without_mpi_4(mpi)
+    mpi.run("mpi_4", "errors_abort").failed().said("MPI_Send", "in a communicator of 2 ranks")
 
 
 def skip_without_gib(gib):

@@ -42,6 +42,11 @@ using Count = MPI_Count;  ///< The widest that its functions take.
 /// MPI_Type_get_contents gives out a datatype's own handle, and Fortran sets attributes unseen.
 inline constexpr bool kReusesDatatypes = false;
 
+/// The host's bindings never look behind a request's handle.
+struct RequestFace {
+  int handle = 0;
+};
+
 /// To the host a null pointer is an error, which is not worth a crash.
 inline bool is_ignored(const MPI_Status* status) { return status == MPI_STATUS_IGNORE || status == nullptr; }
 

@@ -56,10 +56,15 @@ void Deputy::note_return() {
   runtime_.lock.disable();
 }
 
+void Deputy::suspend() {
+  ++suspensions_;
+  while (working_) sched_yield();
+}
+
 bool Deputy::take_turn() {
   working_ = true;
   bool moved = false;
-  if (away_ != 0) {
+  if (away_ != 0 && suspensions_ == 0) {
     // It never waits for the lock: the holder moves the engine, or waits for a lock of the host's.
     const std::unique_lock guard(runtime_.lock, std::try_to_lock);
     moved = guard && runtime_.progress(true);

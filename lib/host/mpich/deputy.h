@@ -23,6 +23,10 @@ class Deputy {
   void note_departure();
   void note_return();
 
+  /// Between these it takes no turn, wherever the program is.
+  void suspend();
+  void resume() { --suspensions_; }
+
  private:
   void serve();
   /// Returns false once it is to end.
@@ -33,6 +37,7 @@ class Deputy {
   Runtime& runtime_;
   std::atomic<int> away_ = 0;
   std::atomic<std::uint64_t> departures_ = 0;
+  std::atomic<int> suspensions_ = 0;
   std::atomic<bool> working_ = false;
   std::atomic<bool> asleep_ = false;
   bool lent_lock_ = false;  ///< The lock is in force only for the deputy's sake.

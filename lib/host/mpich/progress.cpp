@@ -57,4 +57,10 @@ InHost::InHost() { deputy->note_departure(); }
 
 InHost::~InHost() { deputy->note_return(); }
 
+HostEnding::HostEnding() { deputy->suspend(); }
+
+HostEnding::~HostEnding() {
+  if (deputy != nullptr) deputy->resume();
+}
+
 }  // namespace fairlead::host

@@ -20,7 +20,7 @@ class RequestHandles {
 
   template <typename Handle = MPI_Request>
   Handle handle_of(Request& request) {
-    return request.fortran_handle[0] != 0 ? request.fortran_handle[0] : number(request);
+    return request.face.handle != 0 ? request.face.handle : number(request);
   }
   Request& behind(int handle) {
     const auto number = static_cast<std::size_t>(handle & kNumberMask);
@@ -34,7 +34,7 @@ class RequestHandles {
   [[gnu::noinline]] int number(Request& request) {
     if (numbered_.size() > kNumberMask) fatal(concat("a rank can have at most ", kNumberMask + 1, " requests at once"));
     numbered_.push_back(&request);
-    return request.fortran_handle[0] = kMark | static_cast<int>(numbered_.size() - 1);
+    return request.face.handle = kMark | static_cast<int>(numbered_.size() - 1);
   }
 
   std::vector<Request*> numbered_;

@@ -8,7 +8,10 @@
 #define OMPI_WANT_MPI_INTERFACE_WARNING 0
 #include <mpi.h>
 
+#include <array>
+#include <bit>
 #include <cstddef>
+#include <cstdint>
 
 #include "host/symbol_name.h"
 
@@ -50,6 +53,16 @@ inline void set_outcome(MPI_Status& status, std::size_t bytes, bool cancelled) {
 }
 
 inline std::size_t bytes_in(const MPI_Status& status) { return status._ucount; }
+
+/// What the host's Fortran binding finds behind the C handle of one of Fairlead's requests, which it takes for its own.
+struct alignas(8) RequestFace {
+  std::uint32_t skew = 0;  ///< See RequestHandles.
+  /// Open MPI 5 frees its copies of a collective's lists at once if the request looks complete. Fairlead has read them.
+  std::array<std::uint32_t, 2> complete = std::bit_cast<std::array<std::uint32_t, 2>>(std::uint64_t{1});
+  std::array<std::uint32_t, 2> state{};
+  MPI_Fint handle = 0;
+  std::array<std::byte, 192> scratch{};  ///< Its MPI_Ineighbor_allgatherv writes here without looking.
+};
 
 /// Where the program and the host agree that a predefined object lies.
 void* find_predefined(const char* name);

@@ -23,7 +23,7 @@ std::size_t find_fortran_handle(MPI_Comm quiet) {
     const MPI_Fint handle = api.Request_c2f(sample);
     return std::memcmp(reinterpret_cast<const std::byte*>(sample) + offset, &handle, sizeof handle) == 0;
   };
-  while (offset < kSearched && !std::ranges::all_of(samples, holds_handle)) offset += sizeof(MPI_Fint);
+  while (offset < kSearched && !std::ranges::all_of(samples, holds_handle)) offset += sizeof(void*);
   if (offset == kSearched) fatal("this build of Open MPI has requests of an unknown form; set FAIRLEAD_DISABLE=1");
   for (MPI_Request& sample : samples) api.Request_free(&sample);
   return offset;
@@ -35,16 +35,16 @@ RequestHandles::RequestHandles(MPI_Comm quiet) {
   static_assert(sizeof(MPI_Fint) == 4, "Fairlead needs an MPI whose Fortran INTEGER has 4 bytes");
   const auto address = [](const void* object) { return reinterpret_cast<std::uintptr_t>(object); };
   const Request sample{};
-  bias_ = (address(&sample.fortran_handle) - address(&sample) - find_fortran_handle(quiet));
-  if (bias_ % 8 == 0) bias_ += sizeof(MPI_Fint);
+  static_assert(offsetof(RequestFace, handle) % 8 == 4);
+  bias_ = address(&sample.face.handle) - address(&sample) - find_fortran_handle(quiet);
 }
 
 MPI_Fint RequestHandles::fortran_handle_of(Request& request) {
-  if (request.fortran_handle[0] == 0) {
-    request.fortran_handle.fill(kFirstFortranHandle + static_cast<MPI_Fint>(known_to_fortran_.size()));
+  if (request.face.handle == 0) {
+    request.face.handle = kFirstFortranHandle + static_cast<MPI_Fint>(known_to_fortran_.size());
     known_to_fortran_.push_back(&request);
   }
-  return request.fortran_handle[0];
+  return request.face.handle;
 }
 
 Request* RequestHandles::behind_fortran(MPI_Fint handle) const {

@@ -10,7 +10,7 @@ namespace fairlead::host {
 /// The handles of Fairlead's requests and messages, in C and Fortran.
 ///
 /// The host's handles are addresses that are multiples of 8. Fairlead's are 4 more than one, and placed so that the
-/// host's Fortran binding, which reads a request's Fortran handle through its C handle, finds it where it looks.
+/// host's Fortran binding finds a request's face where it looks.
 class RequestHandles {
  public:
   /// `quiet` is a communicator of Fairlead's own.

@@ -37,9 +37,6 @@ int find_complete(std::span<const MPI_Request> handles, int most, int* found, in
 
 }  // namespace
 
-// MPICH goes on past an attribute destructor that fails, so Fairlead's own is sure to run.
-int own::Finalize() { return api.Finalize(); }
-
 int own::Query_thread(int* level) {
   require(level, "provided");
   *level = host::thread_level();

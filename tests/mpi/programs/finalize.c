@@ -50,6 +50,25 @@ static int send_and_forget(MPI_Comm self, int key, void* value, void* state) {
 
 NAMED_CASE(buffered_and_freed_sends_are_delivered) { at_finalize(send_and_forget, 0); }
 
+// As HDF5 does. MPICH has turned its locks off by now, so no thread of Fairlead's may be in it.
+static int use_the_host(MPI_Comm self, int key, void* value, void* state) {
+  (void)self, (void)key, (void)value, (void)state;
+  ++destructors_run;
+  MPI_Comm inter = even_to_odd();
+  unsigned char *out = patterned(LARGE, 1), *in = blank(LARGE), *swapped = patterned(LARGE, 2);
+  for (int round = 0; round < 50; ++round) {
+    MPI_Request requests[2];
+    MPI_Irecv(in, LARGE, MPI_BYTE, previous, 0, WORLD, &requests[0]);
+    MPI_Isend(out, LARGE, MPI_BYTE, next, 0, WORLD, &requests[1]);
+    for (int i = 0; i < 100; ++i) MPI_Sendrecv_replace(swapped, KIB, MPI_BYTE, 0, 0, 0, 0, inter, MPI_STATUS_IGNORE);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  }
+  CHECK(has_pattern(in, LARGE, 1) && has_pattern(swapped, LARGE, 2));
+  return MPI_Comm_free(&inter);
+}
+
+NAMED_CASE(a_destructor_waits_in_the_host_beside_messages) { at_finalize(use_the_host, 0); }
+
 static int fail_on_rank_0(MPI_Comm self, int key, void* value, void* state) {
   (void)self, (void)key, (void)value, (void)state;
   ++destructors_run;

@@ -39,6 +39,7 @@ program from_fortran
   call fortran_types
   call bottom
   call in_place
+  call collectives_with_lists
   call copied_communicators
   call truncation
   call MPI_Finalize(e)
@@ -70,7 +71,8 @@ contains
       call check(SOURCE_OF(status) == peer .and. TAG_OF(status) == 7 .and. count == n, 'the status of a receive')
     end do
     call MPI_Waitany(4, requests, which, status, e)
-    call check(which == MPI_UNDEFINED .and. all(incoming == outgoing - rank + peer), 'mixed requests')
+    ! MPICH 4.0's binding adds 1 even to MPI_UNDEFINED.
+    call check(any(which == MPI_UNDEFINED + [0, 1]) .and. all(incoming == outgoing - rank + peer), 'mixed requests')
   end subroutine
 
   subroutine persistent_requests
@@ -223,6 +225,30 @@ contains
     gathered(rank + 1) = 10 + rank
     call MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, gathered, 1, MPI_INTEGER, MPI_COMM_WORLD, e)
     call check(all(nint(sums) == 3) .and. all(gathered == [10, 11]), 'MPI_IN_PLACE')
+  end subroutine
+
+  ! Open MPI 5's binding stores its copies of the lists in these requests, which later serve for messages.
+  subroutine collectives_with_lists
+    integer, asynchronous :: outgoing(2), incoming(2, 3), ones(2), places(2), offsets(2)
+    HANDLE(MPI_Datatype), asynchronous :: types(2)
+    HANDLE(MPI_Request) :: requests(3)
+    HANDLE(MPI_Comm) :: ring
+    outgoing = rank
+    ones = 1
+    places = [0, 1]
+    offsets = 4*places
+    types = MPI_INTEGER
+    call MPI_Cart_create(MPI_COMM_WORLD, 1, [2], [.true.], .false., ring, e)
+    call MPI_Ialltoallw(outgoing, ones, offsets, types, incoming(:, 1), ones, offsets, types, ring, requests(1), e)
+    call MPI_Ineighbor_allgatherv(outgoing, 1, MPI_INTEGER, incoming(:, 2), ones, places, MPI_INTEGER, ring, &
+                                  requests(2), e)
+    call MPI_Ialltoallv(outgoing, ones, places, MPI_INTEGER, incoming(:, 3), ones, places, MPI_INTEGER, ring, &
+                        requests(3), e)
+    call MPI_Waitall(3, requests, MPI_STATUSES_IGNORE, e)
+    call MPI_Comm_free(ring, e)
+    call check(all(reshape(incoming, [6]) == [0, 1, peer, peer, 0, 1]), 'collectives with lists')
+    call cancelled_and_freed_requests
+    call persistent_requests
   end subroutine
 
   subroutine copied_communicators

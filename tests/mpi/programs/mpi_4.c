@@ -95,6 +95,27 @@ CASE(messages_move_while_a_partition_is_polled) {
   MPI_Request_free(&parts);
 }
 
+NAMED_CASE(an_intercommunicator_joins_a_groups_communicator_to_a_split_one) {
+  MPI_Comm local, inter, both;
+  MPI_Group group;
+  MPI_Comm_split(WORLD, rank, 0, &local);
+  MPI_Comm_group(local, &group);
+  if (rank == 0) MPI_Comm_free(&local);
+  if (rank == 0) MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &local);
+  MPI_Intercomm_create(local, 0, WORLD, next, 0, &inter);
+  MPI_Intercomm_merge(inter, rank, &both);
+  ring_of_all_sizes(both);
+  MPI_Group_free(&group);
+  MPI_Comm_free(&both);
+  MPI_Comm_free(&inter);
+  MPI_Comm_free(&local);
+}
+
+NAMED_CASE(errors_abort) {
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ABORT);
+  MPI_Send(&rank, 1, MPI_INT, ranks, 0, WORLD);
+}
+
 static MPI_Session session = MPI_SESSION_NULL;
 static MPI_Comm sessions_child;
 
@@ -122,6 +143,31 @@ void after_finalize(void) {
 
 #endif
 #if MPI_VERSION >= 4
+
+static int poll_once_more(void* request, MPI_Status* status) {
+  static int polls;
+  (void)status;
+  if (++polls % 10 != 0) return MPI_SUCCESS;
+  MPI_Send(NULL, 0, MPI_BYTE, next, 3, WORLD);
+  return MPI_Grequest_complete(*(MPI_Request*)request);
+}
+static int describe_nothing(void* state, MPI_Status* status) { return (void)state, (void)status, MPI_SUCCESS; }
+static int free_nothing(void* state) { return (void)state, MPI_SUCCESS; }
+static int cancel_nothing(void* state, int done) { return (void)state, (void)done, MPI_SUCCESS; }
+
+// As MPICH's nonblocking I/O does.
+FAIRLEAD_CASE(a_request_that_moves_only_when_polled_is_polled_beside_a_receive) {
+  for (enum Way way = WAITALL; way <= TESTALL; ++way) {
+    MPI_Request requests[2], polled;
+    MPIX_Grequest_start(describe_nothing, free_nothing, cancel_nothing, poll_once_more, NULL, &polled, &requests[0]);
+    polled = requests[0];
+    MPI_Irecv(NULL, 0, MPI_BYTE, previous, 3, WORLD, &requests[1]);
+    if (way == WAITALL) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (int done = 0; !done;) MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE);
+    CHECK(requests[0] == MPI_REQUEST_NULL && requests[1] == MPI_REQUEST_NULL);
+    MPI_Barrier(WORLD);
+  }
+}
 
 CASE(large_count_messages_meet_the_usual_ones) {
   MPI_Comm comms[] = {WORLD, even_to_odd()};
@@ -248,6 +294,16 @@ CASE(a_communicators_buffer_is_flushed_apart_from_the_processs) {
   MPI_Buffer_flush();
   MPI_Buffer_detach(&buffer, &size);
   MPI_Comm_free(&own);
+}
+
+CASE(messages_move_while_a_free_waits_for_the_hosts_buffer) {
+  MPI_Comm inter = even_to_odd();
+  MPI_Comm_attach_buffer(inter, blank(2 * LARGE), 2 * LARGE);
+  if (rank == 0) MPI_Bsend(patterned(LARGE, 1), LARGE, MPI_BYTE, 0, 0, inter);
+  MPI_Request request = hold_up_rank_1();
+  if (rank == 1) expect_pattern(LARGE, 1, 0, 0, inter);
+  MPI_Comm_free(&inter);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 #endif

@@ -103,7 +103,20 @@ CASE(sends_to_no_process_complete_at_once) {
   }
 }
 
-CASE(receives_from_no_process_are_empty) {
+CASE(blocking_receives_from_no_process_are_empty_on_an_intercommunicator) {
+  MPI_Comm inter = even_to_odd();
+  MPI_Status statuses[3];
+  MPI_Message message;
+  MPI_Recv(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 1, inter, &statuses[0]);
+  MPI_Sendrecv(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 1, NULL, 0, MPI_BYTE, MPI_PROC_NULL, 1, inter, &statuses[1]);
+  MPI_Mprobe(MPI_PROC_NULL, 1, inter, &message, MPI_STATUS_IGNORE);
+  MPI_Mrecv(NULL, 0, MPI_BYTE, &message, &statuses[2]);
+  for (int i = 0; i < LENGTH(statuses); ++i) CHECK_STATUS(statuses[i], MPI_PROC_NULL, MPI_ANY_TAG, 0);
+  MPI_Comm_free(&inter);
+}
+
+// MPICH 4.0 gives the nonblocking ones a source of 0.
+FAIRLEAD_CASE(receives_from_no_process_are_empty) {
   unsigned char* in = blank(8);
   MPI_Status statuses[5];
   MPI_Request request;

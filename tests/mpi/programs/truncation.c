@@ -152,6 +152,31 @@ FAIRLEAD_CASE(no_error_is_lost_in_an_array_that_mixes_the_hosts_requests_with_fa
   MPI_Comm_free(&inter);
 }
 
+FAIRLEAD_CASE(the_hosts_request_has_its_error_field_set_when_only_fairleads_fails) {
+  MPI_Comm inter = even_to_odd();
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  for (enum Way way = WAITSOME; way < WAYS; ++way) {
+    note("way %d", way);
+    MPI_Request requests[2];
+    MPI_Status statuses[2] = {{.MPI_ERROR = MPI_ERR_OTHER}, {.MPI_ERROR = MPI_ERR_OTHER}};
+    int done = 0, indices[2] = {0, 1};
+    MPI_Irecv(blank(8), 8, MPI_BYTE, 0, 0, inter, &requests[0]);
+    MPI_Irecv(blank(8), 4, MPI_BYTE, previous, 0, WORLD, &requests[1]);
+    send_pattern(8, 1, 0, 0, inter);
+    while (!done) MPI_Request_get_status(requests[0], &done, MPI_STATUS_IGNORE);
+    send_pattern(8, 1, next, 0, WORLD);
+    for (done = 0; !done;) MPI_Request_get_status(requests[1], &done, MPI_STATUS_IGNORE);
+    const int code = way == WAITSOME   ? MPI_Waitsome(2, requests, &done, indices, statuses)
+                     : way == TESTSOME ? MPI_Testsome(2, requests, &done, indices, statuses)
+                     : way == WAITALL  ? MPI_Waitall(2, requests, statuses)
+                                       : MPI_Testall(2, requests, &done, statuses);
+    CHECK_CLASS(code, MPI_ERR_IN_STATUS);
+    for (int i = 0; i < 2; ++i) CHECK_CLASS(statuses[i].MPI_ERROR, indices[i] == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE);
+  }
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_free(&inter);
+}
+
 NAMED_CASE(truncation_is_fatal_by_default) {
   if (rank == 0) send_pattern(100, 1, 1, 0, WORLD);
   if (rank == 1) MPI_Recv(blank(100), 10, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
