@@ -5,6 +5,7 @@ hosts translate those.
 """
 
 import functools
+import itertools
 import re
 import subprocess
 from dataclasses import dataclass
@@ -49,6 +50,11 @@ class Host:
         if isinstance(path, Path) and path.parent == PROGRAMS and not path.stem.endswith(self.suffix):
             return path.with_stem(path.stem + self.suffix)
         return path
+
+    @property
+    def killed_status(self):
+        """The launcher's exit status when a rank has had SIGKILL."""
+        return 9 if self.abi == "mpich" else 137
 
     @property
     def helpers(self):
@@ -99,6 +105,8 @@ class Mpich(Host):
             environment |= {"HOST_UCX_TLS": transports.replace("sm", "posix"), "MPIR_CVAR_CH4_CMA_ENABLE": "0"}
         if "sm" not in transports:
             environment["HOST_AVOIDS_DEV_SHM"] = "1"
+        if "tcp" in transports and self.name.startswith("mpich4"):
+            environment["HOST_SKIPS_DISCONNECT"] = "1"
         if options["mpi_yield_when_idle"] == "1":
             environment["HOST_YIELDS"] = "1"
         return {**environment, "MPIR_CVAR_CH4_NETMOD": "ucx", "LD_PRELOAD": str(self.helpers[0])}
@@ -109,7 +117,11 @@ class Mpich(Host):
             flags.append("-disable-auto-cleanup")
         if "plm_rsh_agent" in options:
             # Hydra deals the ranks out over one list for the whole job.
-            places = [group[1] if "," in group[1] else f"{group[1].split(':')[0]}:{group[3]}" for group in groups]
+            # A host that is named twice is two nodes to it.
+            places = [
+                name if "," in name else f"{name.split(':')[0]}:{sum(group[3] for group in same)}"
+                for name, same in itertools.groupby(groups, key=lambda group: group[1])
+            ]
             flags += ["-launcher", "rsh", "-launcher-exec", options["plm_rsh_agent"], "-hosts", ",".join(places)]
             groups = [group[2:] for group in groups]
         else:

@@ -31,4 +31,5 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
     groups = [mpi.ranks(1, built("random_traffic"), env=env, inside=killer * (rank == victim)) for rank in range(RANKS)]
     own_processes = usable(*own_dev_shm(), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     job = mpi.launch(*groups, around=[*own_processes, "sh", "-c", THEN_LIST, work], host=OVER_TCP, timeout=60)
-    job.require("status 137, processes [], segments [], files []" in job.out, "the job to end and leave nothing")
+    nothing_left = f"status {mpi.host.killed_status}, processes [], segments [], files []"
+    job.require(nothing_left in job.out, "the job to end and leave nothing")

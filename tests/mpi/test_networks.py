@@ -10,6 +10,7 @@ def three_hosts():
     return usable("env", "THIRD_HOST=1", "DEAD_ENDS=1", RIGS / "netns")
 
 
+@pytest.mark.default_host
 def test_knocking_tells_a_cut_host_from_a_silent_one(mpi):
     job = mpi.command(*three_hosts(), BUILD / "tests/unit/knocker_test", "--gtest_brief=1")
     job.require(job.status == 0 and "PASSED" in job.out, "every case to pass")
@@ -32,7 +33,7 @@ def test_each_pair_of_unlike_hosts_takes_its_best_common_route(mpi):
     env = {"UCX_TLS": "tcp", "FAIRLEAD_MEASURE": "off"}
     groups = [
         ["-H", f"{host}:{2 if host == 'b' else 1}", *mpi.ranks(1, "ring", case, env=env, inside=inside)]
-        for host, inside in [("a", ()), ("b", ()), ("c", ()), ("b", lacking)]
+        for host, inside in [("a", ()), ("b", ()), ("b", lacking), ("c", ())]
     ]
     job = mpi.launch(*groups, host=HOST_OPTIONS, around=three_hosts()).succeeded()
 
@@ -42,6 +43,6 @@ def test_each_pair_of_unlike_hosts_takes_its_best_common_route(mpi):
     # The host carries what is sent before a pair has connected.
     by_the_host = {("mpi", "host")}
     assert rails(0, 1) - by_the_host == rails(1, 0) - by_the_host == {("ucx", "e0"), ("ucx", "e1")}
-    assert rails(1, 2) - by_the_host == {("ucx", "e0")}
-    assert rails(2, 3) == rails(3, 0) == by_the_host
-    assert {transport for transport, _ in rails(3, 1)} == {"shm"}
+    assert rails(1, 3) - by_the_host == {("ucx", "e0")}
+    assert rails(3, 2) == rails(2, 0) == by_the_host
+    assert {transport for transport, _ in rails(2, 1)} == {"shm"}

@@ -53,7 +53,7 @@ def test_segments_are_private_to_the_user(mpi):
 def test_nothing_is_left_after_sigkill(mpi):
     then_list = ["sh", "-c", '"$@"; echo "status $? left [$(ls -A /dev/shm)]"', "sh"]
     job = mpi.run("segments", "all_ranks_are_killed", ranks=3, around=[*own_dev_shm(), *then_list], host=OVER_TCP)
-    job.require("status 137 left []" in job.out, "killed ranks and an empty /dev/shm")
+    job.require(f"status {mpi.host.killed_status} left []" in job.out, "killed ranks and an empty /dev/shm")
 
 
 def test_one_host_name_with_separate_dev_shm(mpi):
@@ -99,12 +99,16 @@ def test_a_million_blocking_sends_from_each_of_three_ranks(mpi):
     "case", ["killed_under_a_receive", "killed_with_a_large_send_under_way", "exits_without_finalize", "aborts"]
 )
 def test_a_dying_peer_ends_the_job(mpi, case):
-    job = mpi.run("dying_peer", case, timeout=30).failed()
-    job.require(job.err and "FAILED" not in job.err, "a message, and no receive to complete")
+    job = mpi.run("dying_peer", case, timeout=30)
+    job.require("done" not in job.out and "FAILED" not in job.err, "no receive to complete")
+    if (mpi.host.abi, case) == ("mpich", "exits_without_finalize"):
+        return  # Its launcher may pass on the rank's status of 0, without a word.
+    job.failed().require(job.err or "BAD TERMINATION" in job.out, "a message")
     assert case != "aborts" or job.status == 42
 
 
 @pytest.mark.parametrize("case", ["killed_under_a_receive", "killed_with_a_large_send_under_way"])
 def test_a_dying_peer_ends_the_job_where_the_launcher_would_not(mpi, case):
-    job = mpi.run("dying_peer", case, host={"orte_enable_recovery": "1"}, timeout=30)
+    deaf = ["env", "--ignore-signal=USR1"]  # By which MPICH's launcher tells of a death.
+    job = mpi.launch(mpi.ranks(2, "dying_peer", case, inside=deaf), host={"orte_enable_recovery": "1"}, timeout=30)
     job.said("rank 1").require("done" not in job.out and "FAILED" not in job.err, "no receive to complete")

@@ -60,7 +60,7 @@ def test_a_late_sender_is_named_in_the_report_and_the_trace(mpi):
     assert sizes == {512: (1, 1000), 1 << 20: (1, LARGE)}
     assert [cell for cell in report["matrix"]["cells"] if cell[2] >= 512] == [[1, 0, 1000], [2, 0, LARGE]]
     assert (report["host_calls"], report["fallbacks"], report["partial"]) == ([], [], None)
-    assert report["job"]["program"] == "observed"
+    assert report["job"]["program"] == mpi.program("observed").name
 
 
 def test_calls_left_to_the_host_have_their_causes_and_compare_with_the_host_alone(mpi):

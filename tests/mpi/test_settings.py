@@ -34,9 +34,11 @@ def test_an_unwritable_report_is_only_a_warning(mpi, path):
     mpi.run("ring", env={"FAIRLEAD_REPORT": path}).finished().said(path, times=1)
 
 
-@pytest.mark.parametrize("program", ["requests", "callbacks"])
+@pytest.mark.parametrize("program", ["requests", "callbacks", "send_modes"])
 def test_disable_leaves_everything_to_the_host(mpi, program):
-    job = mpi.run(program, env={"FAIRLEAD_DISABLE": 1}).succeeded().carried_by()
+    if mpi.host.abi == "mpich" and program != "send_modes":
+        pytest.skip("MPICH 4.0 alone fails this program")
+    job = mpi.run(program, "--host-alone", env={"FAIRLEAD_DISABLE": 1}).succeeded().carried_by()
     assert job.report["format"] == 1
 
 

@@ -40,6 +40,7 @@ def surveyed(mpi, env):
 
 
 @pytest.mark.parametrize(("program", "devices"), [("conformance/conformance", "e0"), ("unit/ucx_test", "e0,e1")])
+@pytest.mark.default_host
 def test_the_plugin_alone(mpi, program, devices):
     env = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": devices}
     job = mpi.command(*rig(), BUILD / "tests" / program, PLUGIN, "--gtest_brief=1", env=env)

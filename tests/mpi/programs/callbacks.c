@@ -140,14 +140,23 @@ CASE(file_error_handlers_communicate) {
   check_exchanges(1);
 }
 
+// With its locks on, MPICH 4.0 lets only the query of a generalized request call MPI.
+#if defined(MPICH) && MPICH_NUMVERSION < 40100000
+static void exchange_if_allowed(void) {}
+enum { EXCHANGES_OF_A_REQUEST = 1 };
+#else
+static void exchange_if_allowed(void) { exchange(); }
+enum { EXCHANGES_OF_A_REQUEST = 3 };
+#endif
+
 static int query(void* state, MPI_Status* status) {
   (void)state;
   exchange();
   MPI_Status_set_cancelled(status, 0);
   return MPI_Status_set_elements(status, MPI_BYTE, 0);
 }
-static int release(void* state) { return (void)state, exchange(), MPI_SUCCESS; }
-static int cancel(void* state, int done) { return (void)state, (void)done, exchange(), MPI_SUCCESS; }
+static int release(void* state) { return (void)state, exchange_if_allowed(), MPI_SUCCESS; }
+static int cancel(void* state, int done) { return (void)state, (void)done, exchange_if_allowed(), MPI_SUCCESS; }
 
 CASE(generalized_request_callbacks_communicate) {
   for (enum Way way = 0; way < WAYS; ++way) {
@@ -160,7 +169,7 @@ CASE(generalized_request_callbacks_communicate) {
       MPI_Grequest_complete(request);
       complete(way, &request, &status);
     }
-    check_exchanges(3);
+    check_exchanges(EXCHANGES_OF_A_REQUEST);
     release_buffers();
   }
 }

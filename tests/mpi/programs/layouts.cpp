@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
@@ -20,31 +22,18 @@ void require(bool holds, const char* claim) {
   if (!holds) throw Error("it is not true that ", claim);
 }
 
+/// MPICH's MPI_Pack drops the padding of long doubles, and may crash on empty parts or extents that are not positive.
+constexpr bool kIsMpich = host::kAbi == std::string_view("mpich");
+
 std::vector<MPI_Datatype> predefined_types() {
-  std::vector<MPI_Datatype> types{MPI_BYTE,
-                                  MPI_CHAR,
-                                  MPI_SHORT,
-                                  MPI_INT,
-                                  MPI_DOUBLE,
-                                  MPI_LONG_DOUBLE,
-                                  MPI_WCHAR,
-                                  MPI_C_BOOL,
-                                  MPI_C_LONG_DOUBLE_COMPLEX,
-                                  MPI_AINT,
-                                  MPI_PACKED,
-                                  MPI_2INT,
-                                  MPI_SHORT_INT,
-                                  MPI_LONG_INT,
-                                  MPI_FLOAT_INT,
-                                  MPI_DOUBLE_INT,
-                                  MPI_LONG_DOUBLE_INT,
-                                  MPI_INTEGER,
-                                  MPI_LOGICAL,
-                                  MPI_CHARACTER,
-                                  MPI_DOUBLE_COMPLEX,
-                                  MPI_2REAL,
-                                  MPI_2INTEGER,
-                                  MPI_2DOUBLE_PRECISION};
+  std::vector<MPI_Datatype> types{MPI_BYTE,      MPI_CHAR,       MPI_SHORT,
+                                  MPI_INT,       MPI_DOUBLE,     MPI_WCHAR,
+                                  MPI_C_BOOL,    MPI_AINT,       MPI_PACKED,
+                                  MPI_2INT,      MPI_SHORT_INT,  MPI_LONG_INT,
+                                  MPI_FLOAT_INT, MPI_DOUBLE_INT, MPI_INTEGER,
+                                  MPI_LOGICAL,   MPI_CHARACTER,  MPI_DOUBLE_COMPLEX,
+                                  MPI_2REAL,     MPI_2INTEGER,   MPI_2DOUBLE_PRECISION};
+  if (!kIsMpich) types.insert(types.end(), {MPI_LONG_DOUBLE, MPI_C_LONG_DOUBLE_COMPLEX, MPI_LONG_DOUBLE_INT});
   MPI_Type_create_f90_real(10, MPI_UNDEFINED, &types.emplace_back());
   MPI_Type_create_f90_complex(5, MPI_UNDEFINED, &types.emplace_back());
   MPI_Type_create_f90_integer(4, &types.emplace_back());
@@ -72,7 +61,7 @@ class Generator {
 
  private:
   int between(int least, int most) { return least + static_cast<int>(dice_.up_to(most - least)); }
-  int few() { return dice_.percent(5) ? 0 : between(1, 4); }
+  int few() { return !kIsMpich && dice_.percent(5) ? 0 : between(1, 4); }
   int order() { return dice_.percent(50) ? MPI_ORDER_C : MPI_ORDER_FORTRAN; }
 
   void derive(MPI_Datatype old, int depth, MPI_Datatype* type) {
@@ -115,7 +104,7 @@ class Generator {
         MPI_Type_create_hindexed_block(count, length, addresses.data(), old, type);
         break;
       case 8:
-        MPI_Type_create_resized(old, indices[0], addresses[0], type);
+        MPI_Type_create_resized(old, indices[0], kIsMpich ? 2 + std::abs(addresses[0]) : addresses[0], type);
         break;
       case 9:
         subarray(old, type);

@@ -95,7 +95,7 @@ foreach mpi : mpis
     custom_target(input: [meson.project_source_root() / 'include/fairlead.f90', 'summands.f90', library],
                   output: 'summands_in_fortran' + suffix, build_by_default: true,
                   command: [making_folder, fortran, '-J', '@PRIVATE_DIR@', '@INPUT@', '-o', '@OUTPUT@',
-                            fortran_libraries])
+                            fortran_libraries, '-Wl,--allow-shlib-undefined'])  # Its linker may lack libstdc++.
     foreach name, source : {'atmosphere': 'model.F90', 'ocean': 'model.F90', 'server': 'server.f90'}
       custom_target(input: ['coupled/coupling.f90', 'coupled' / source], output: 'fortran_' + name + suffix,
                     build_by_default: true,

@@ -36,6 +36,13 @@ EXPORTED unsigned ucp_worker_progress(void* worker) {
   return events;
 }
 
+// Over TCP, MPICH 4.0 alone often hangs in MPI_Finalize: one rank's flush waits for another that has stopped polling.
+// The endpoints go with their worker instead, after the launcher's barrier.
+EXPORTED void* ucp_disconnect_nb(void* endpoint) {
+  if (getenv("HOST_SKIPS_DISCONNECT") != NULL) return NULL;
+  return ((__typeof__(&ucp_disconnect_nb))in_ucx("ucp_disconnect_nb"))(endpoint);
+}
+
 // Refused /dev/shm, MPICH keeps its own segments in /tmp.
 EXPORTED int mkstemp(char* pattern) {
   if (getenv("HOST_AVOIDS_DEV_SHM") == NULL || strncmp(pattern, "/dev/shm/mpich", 14) != 0) return mkostemp(pattern, 0);

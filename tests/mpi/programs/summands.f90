@@ -42,7 +42,8 @@ contains
 
   subroutine reduce()
     external :: keep_left
-    integer :: op, request, first
+    integer :: op, request
+    integer, volatile :: first  ! MPICH 4.0's MPI_F_sync_reg crashes.
     logical :: any_is_last
 
     any_is_last = rank == ranks - 1
@@ -54,7 +55,6 @@ contains
     call MPI_Iallreduce(MPI_IN_PLACE, first, 1, MPI_INTEGER, op, MPI_COMM_WORLD, request, error)
     call MPI_Op_free(op, error)
     call MPI_Wait(request, MPI_STATUS_IGNORE, error)
-    call MPI_F_sync_reg(first)
     if (first /= 10) error stop 'a user operation'
   end subroutine reduce
 end program summands

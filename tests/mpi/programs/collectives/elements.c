@@ -49,7 +49,11 @@ int list_elements(struct Element* list) {
   MPI_Datatype complex_kind;
   MPI_Type_create_f90_integer(4, &integer_kind);
   MPI_Type_create_f90_real(10, MPI_UNDEFINED, &real_kind);
+#ifdef MPICH
+  extended_kind = MPI_LONG_DOUBLE;  // It has no such kind.
+#else
   MPI_Type_create_f90_real(18, MPI_UNDEFINED, &extended_kind);
+#endif
   MPI_Type_create_f90_complex(5, MPI_UNDEFINED, &complex_kind);
   // clang-format off
   const struct Element all[] = {
