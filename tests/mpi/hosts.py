@@ -85,7 +85,9 @@ class OpenMpi5(Host):
     def launch(self, options, groups):
         options = dict(options)
         flags = ["--map-by", ":OVERSUBSCRIBE", "--bind-to", "none"]
-        flags += ["--prtemca", "prte_if_include", options.pop("oob_tcp_if_include")]
+        # It refuses the loopback interface for its daemons, but a job on one node has none.
+        if (interface := options.pop("oob_tcp_if_include")) != "lo":
+            flags += ["--prtemca", "prte_if_include", interface]
         if "plm_rsh_agent" in options:
             flags += ["--prtemca", "plm_ssh_agent", options.pop("plm_rsh_agent")]
         if options.pop("orte_enable_recovery", None):

@@ -186,7 +186,10 @@ class Launcher:
 
     def skip_unless_the_host_passes(self, program, *cases, host):
         """For what Fairlead leaves to the host, and not every host can do."""
-        status = self.launch(self.ranks(2, program, *cases, preload=[]), host=host).status
+        try:
+            status = self.launch(self.ranks(2, program, *cases, preload=[]), host=host, timeout=15).status
+        except Stalled:
+            pytest.skip(f"the host alone, with {host}, hangs in {cases[0]}")
         if status != 0:
             pytest.skip(f"the host alone, with {host}, fails {cases[0]} with exit status {status}")
 

@@ -9,7 +9,7 @@ from folders import BUILD
 from launcher import RIGS, Launcher, usable
 from test_two_hosts import HOST_OPTIONS, on_two_hosts
 
-pytestmark = pytest.mark.alone
+pytestmark = [pytest.mark.one_host, pytest.mark.alone]
 
 COMMAND = BUILD / "apps" / "fairlead" / "fairlead"
 UNMEASURED = {"FAIRLEAD_MEASURE": "off"}  # On a busy machine, the start-up measurement may contradict any profile.
@@ -67,6 +67,7 @@ def sources(job):
     return {(decision["costs_from"], decision["profile"]) for decision in job.report["decisions"]}
 
 
+@pytest.mark.every_host
 def test_calibrate_shows_progress_and_says_where_the_profile_is(calibrated):
     job, path = calibrated
     assert f"Saved the profile as {path}" in job.out

@@ -143,6 +143,7 @@ def test_random_calls_match_a_serial_reference(mpi, hosts):
 
 
 @pytest.mark.parametrize("turn", range(len(ALGORITHMS["allreduce"])))
+@pytest.mark.one_host
 def test_forced_algorithms_keep_results_and_fixed_bits(mpi, turn):
     forced = {collective: names[turn % len(names)] for collective, names in ALGORITHMS.items()}
     setting = ",".join(f"{collective}={name}" for collective, name in forced.items())
@@ -153,6 +154,7 @@ def test_forced_algorithms_keep_results_and_fixed_bits(mpi, turn):
 
 
 @pytest.mark.parametrize(("hosts", "transports"), [("aaaaaaa", ""), ("aaaaaaa", "mpi"), ("abbbb", "mpi")])
+@pytest.mark.one_host
 def test_fixed_sums_are_the_serial_tree_on_any_transport(mpi, hosts, transports):
     check_fixed_sums(mpi, hosts, env={"FAIRLEAD_TRANSPORTS": transports}).carried_by(transports or "shm")
 
@@ -169,6 +171,7 @@ def test_host_sums_have_the_hosts_bits(mpi):
 
 
 @pytest.mark.parametrize("hosts", ["aaa", "aabbbbb"])
+@pytest.mark.one_host
 def test_exact_sums_are_correctly_rounded(mpi, hosts):
     elements = write_terms(mpi, len(hosts), SPECIAL_LISTS)
     env = {"FAIRLEAD_SUMS": "exact", "COLLECTIVE_ROUNDS": 2}
@@ -194,6 +197,7 @@ def test_summands_need_no_running_fairlead(mpi):
     assert "sum 7FEFFFFFFFFFFFFF" in job.out
 
 
+@pytest.mark.one_host
 def test_a_large_allreduce_crosses_the_cable_once_each_way(mpi):
     job = run(mpi, "aabb", "allreduce_4_mib_of_doubles_and_4_of_ints", rig=["RATE0=400mbit"])
     sent = [rank["transports"].get("mpi", {}).get("bytes", 0) for rank in job.report["ranks"]]

@@ -9,7 +9,10 @@ from folders import BUILD
 from launcher import RIGS, TIMEOUT_SECONDS, Launcher, usable
 from test_two_hosts import HOST_OPTIONS
 
-pytestmark = pytest.mark.skipif(not (BUILD / "backends/cxl/transport-cxl.so").exists(), reason="cxl was not built")
+pytestmark = [
+    pytest.mark.one_host,
+    pytest.mark.skipif(not (BUILD / "backends/cxl/transport-cxl.so").exists(), reason="cxl was not built"),
+]
 
 WITH_A_NETWORK = {"FAIRLEAD_TRANSPORTS": "shm,cxl,mpi", "FAIRLEAD_MEASURE": "off"}
 ALONE = {"FAIRLEAD_TRANSPORTS": "cxl"}

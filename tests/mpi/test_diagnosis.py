@@ -3,6 +3,8 @@
 import pytest
 from launcher import ROUTES
 
+pytestmark = pytest.mark.one_host
+
 VERIFY = {"FAIRLEAD_VERIFY": "1"}
 
 

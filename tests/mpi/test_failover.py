@@ -5,9 +5,12 @@ from folders import BUILD
 from launcher import RIGS, usable
 from test_two_hosts import HOST_OPTIONS
 
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "backends/ucx/transport-ucx.so").exists(), reason="the ucx transport was not built"
-)
+pytestmark = [
+    pytest.mark.one_host,
+    pytest.mark.skipif(
+        not (BUILD / "backends/ucx/transport-ucx.so").exists(), reason="the ucx transport was not built"
+    ),
+]
 
 CUT = "1 ip link set e1 down"
 # Packets vanish, and neither end loses its carrier.

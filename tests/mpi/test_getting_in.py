@@ -88,7 +88,9 @@ def test_the_wrong_library_hands_its_calls_to_the_right_one_behind_it(mpi, progr
 
 @pytest.mark.parametrize("program", ["ring", "from_fortran_mpif_h"])
 def test_fairlead_run_gives_a_program_the_one_library_of_its_mpi(mpi, program):
-    job = mpi.command("env", "LD_DEBUG=files", COMMAND, "run", mpi.program(program), env=mpi.host.environment(HOST_OPTIONS))
+    job = mpi.command(
+        "env", "LD_DEBUG=files", COMMAND, "run", mpi.program(program), env=mpi.host.environment(HOST_OPTIONS)
+    )
     assert set(re.findall(r"file=\S*/(libfairlead\S*\.so)", job.err)) == {mpi.host.library.name}
 
 

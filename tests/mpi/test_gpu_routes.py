@@ -8,6 +8,8 @@ from launcher import RIGS, built, usable
 from test_gpus import explain
 from test_two_hosts import HOST_OPTIONS
 
+pytestmark = pytest.mark.one_host
+
 STAND_IN = BUILD / "tests" / "cuda_stand_in"
 
 

@@ -6,6 +6,8 @@ import random
 import pytest
 from launcher import OVER_TCP, built, own_dev_shm, usable
 
+pytestmark = pytest.mark.one_host
+
 RANKS = 3
 # The shell is process 1 of a namespace, so it sees all that the job leaves. The host's own files are kept elsewhere.
 THEN_LIST = """

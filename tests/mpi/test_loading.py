@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from folders import BUILD, ROOT
 
+pytestmark = pytest.mark.one_host
+
 # It has no device, and leaves a file behind when it is loaded.
 PLUGIN = """
 #include <fairlead/transport.h>

@@ -5,6 +5,8 @@ from folders import BUILD
 from launcher import RIGS, usable
 from test_two_hosts import HOST_OPTIONS
 
+pytestmark = pytest.mark.one_host
+
 
 def three_hosts():
     return usable("env", "THIRD_HOST=1", "DEAD_ENDS=1", RIGS / "netns")

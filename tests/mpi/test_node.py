@@ -15,6 +15,7 @@ NEW_PIDS = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "setar
 @pytest.mark.any_mpi
 @pytest.mark.parametrize("env", [{}, READS], ids=["default", "forced"])
 @pytest.mark.parametrize("from_start", [(0, 0, 0), (0, 1, 0), (1, 1, 1)], ids=["later", "one_rank", "all_ranks"])
+@pytest.mark.one_host
 def test_refused_reads(mpi, from_start, env):
     groups = [mpi.ranks(1, "refused_reads", env={**env, "REFUSE_FROM_START": refused}) for refused in from_start]
     mpi.launch(*groups, host=HOST_DOES_NOT_READ).finished().took("default")
@@ -27,21 +28,25 @@ def test_a_tiny_dev_shm_means_another_route(mpi, size):
 
 
 @pytest.mark.parametrize("size", ["512k", "1m", "2m", "4m"])
+@pytest.mark.one_host
 def test_a_dev_shm_with_room_for_some_ranks(mpi, size):
     job = mpi.run("ring", ranks=4, around=own_dev_shm(size), host=OVER_TCP).finished()
     assert job.bytes_over("shm") + job.bytes_over("mpi") > 0
 
 
+@pytest.mark.one_host
 def test_a_tiny_dev_shm_with_no_other_route_stops_the_job(mpi):
     job = mpi.run("ring", env={"FAIRLEAD_TRANSPORTS": "shm"}, around=own_dev_shm("4k"), host=OVER_TCP)
     job.failed().said("/dev/shm")
 
 
+@pytest.mark.one_host
 def test_dev_shm_fills_up_during_the_run(mpi):
     job = mpi.run("segments", "the_space_runs_out_after_the_start", ranks=4, around=own_dev_shm(), host=OVER_TCP)
     job.succeeded().took("default")
 
 
+@pytest.mark.one_host
 def test_segments_are_private_to_the_user(mpi):
     try:
         next(Path("/proc/self/map_files").iterdir()).stat()
@@ -63,6 +68,7 @@ def test_one_host_name_with_separate_dev_shm(mpi):
 
 
 @pytest.mark.parametrize("env", [{}, READS], ids=["default", "forced"])
+@pytest.mark.one_host
 def test_separate_pid_namespaces(mpi, env):
     """Both ranks are process 1 and have the same addresses, so a direct read would quietly read the reader."""
     usable(*own_dev_shm(), *NEW_PIDS)
@@ -85,10 +91,12 @@ def test_more_ranks_than_cores(mpi):
 
 
 @pytest.mark.parametrize("routes", ["default", "mpi"])
+@pytest.mark.one_host
 def test_floods(mpi, routes):
     mpi.run("flood", ranks=3, env={**ROUTES[routes], "FAIRLEAD_UNEXPECTED_BYTES": "1MiB"}).succeeded().took(routes)
 
 
+@pytest.mark.one_host
 def test_a_million_blocking_sends_from_each_of_three_ranks(mpi):
     env = {"FAIRLEAD_UNEXPECTED_BYTES": "1MiB"}
     mpi.run("flood", "a_million_blocking_sends_from_each_rank", ranks=4, env=env).succeeded().took("default")

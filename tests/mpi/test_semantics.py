@@ -41,6 +41,7 @@ def test_random_traffic(mpi, ranks, routes):
 
 
 @pytest.mark.parametrize("routes", ROUTES)
+@pytest.mark.one_host
 def test_random_traffic_with_no_room_for_unexpected_messages(mpi, routes):
     env = {**ROUTES[routes], "TRAFFIC_SEED": 6, "FAIRLEAD_UNEXPECTED_BYTES": "4KiB"}
     mpi.run("random_traffic", ranks=3, env=env).succeeded().took(routes)
@@ -91,6 +92,8 @@ def test_finalize_lets_a_destructor_wait_in_the_host(mpi):
 
 
 def test_finalize_survives_a_destructor_that_fails(mpi):
+    if mpi.host.abi == "mpich":
+        mpi.skip_unless_the_host_passes("finalize", "a_destructor_fails_on_one_rank", host={})
     job = mpi.run("finalize", "a_destructor_fails_on_one_rank").finished()
     if not mpi.host_alone:
         assert job.report["format"] == 1
@@ -145,7 +148,12 @@ def skip_without_mpi_4(mpi):
 
 
 @pytest.mark.parametrize(
-    "case", ["a_session_outlives_the_world", "an_intercommunicator_joins_a_groups_communicator_to_a_split_one"]
+    "case",
+    [
+        "a_session_ends_before_the_world",
+        "a_session_outlives_the_world",
+        "an_intercommunicator_joins_a_groups_communicator_to_a_split_one",
+    ],
 )
 def test_communicators_from_groups(mpi, case):
     skip_without_mpi_4(mpi)
@@ -155,6 +163,8 @@ def test_communicators_from_groups(mpi, case):
 
 def test_errors_abort_says_why_too(mpi):
     skip_without_mpi_4(mpi)
+    if mpi.host.name.startswith("mpich4"):
+        pytest.skip("MPICH 4.0 fails an assertion when it is given MPI_ERRORS_ABORT")
     mpi.run("mpi_4", "errors_abort").failed().said("MPI_Send", "in a communicator of 2 ranks")
 
 
@@ -173,6 +183,7 @@ def test_a_count_beyond_an_int(mpi):
 
 
 @pytest.mark.parametrize("route", ["shm/copy", "shm/read", "mpi"])
+@pytest.mark.one_host
 def test_huge_messages(mpi, route):
     skip_without_gib(4)
     cases = [] if route == "shm/copy" else ["contiguous"]

@@ -29,6 +29,7 @@ def test_each_job_gets_its_own_report(mpi):
 
 
 @pytest.mark.parametrize("path", ["missing/report.json", "folder"])
+@pytest.mark.one_host
 def test_an_unwritable_report_is_only_a_warning(mpi, path):
     (mpi.folder / "folder").mkdir()
     mpi.run("ring", env={"FAIRLEAD_REPORT": path}).finished().said(path, times=1)
@@ -43,6 +44,7 @@ def test_disable_leaves_everything_to_the_host(mpi, program):
 
 
 @pytest.mark.parametrize(("value", "transport"), [(" MPI ", "mpi"), ("^shm", "mpi"), ("^ Mpi, ucx", "shm")])
+@pytest.mark.one_host
 def test_transports_are_chosen_in_any_case_and_spacing(mpi, value, transport):
     mpi.run("ring", env={"FAIRLEAD_TRANSPORTS": value}).succeeded().carried_by(transport)
 
@@ -79,6 +81,7 @@ def test_an_unknown_setting_gets_one_warning_with_the_nearest_name(mpi):
         ("FAIRLEAD_SELECTOR", "oracle", "oracle"),
     ],
 )
+@pytest.mark.one_host
 def test_a_bad_setting_stops_the_job_and_names_the_cause(mpi, name, value, cause):
     mpi.run("ring", env={name: value}).failed().said(cause)
 

@@ -17,7 +17,7 @@ HOST_OPTIONS = {
 HOST_OVER_UCX = {"pml": "ucx", "btl": "self", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
 ONLY_UCX = {"FAIRLEAD_TRANSPORTS": "ucx", "UCX_TLS": "tcp,self"}
 
-pytestmark = pytest.mark.skipif(not PLUGIN.exists(), reason="ucx was not built")
+pytestmark = [pytest.mark.one_host, pytest.mark.skipif(not PLUGIN.exists(), reason="ucx was not built")]
 
 
 def rig():
@@ -57,6 +57,7 @@ def test_large_messages_are_read_in_place(mpi):
     job.require(any(route["protocol"] == "read" and route["bytes"] for route in job.report["routes"]), "reads")
 
 
+@pytest.mark.every_host
 def test_the_host_may_use_ucx_too(mpi):
     on_two_hosts(mpi, "ring", env={"UCX_NET_DEVICES": "e1"}, host=HOST_OVER_UCX).succeeded().carried_by("ucx")
 

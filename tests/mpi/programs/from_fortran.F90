@@ -55,16 +55,19 @@ contains
 
   subroutine mixed_requests
     integer, asynchronous :: outgoing(n), incoming(n)
-    integer :: i, which, count
+    integer :: i, which, count, first
     HANDLE(MPI_Request) :: requests(4)
     STATUS(status)
     outgoing = [(i + rank, i = 1, n)]
-    requests(1) = MPI_REQUEST_NULL
+    ! MPICH 4.0's mpi_f08 counts from 0.
+    call MPI_Isend(outgoing, 0, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD, requests(1), e)
+    call MPI_Waitany(1, requests, first, status, e)
     call MPI_Irecv(incoming, n, MPI_INTEGER, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, requests(2), e)
     call MPI_Ibarrier(MPI_COMM_WORLD, requests(3), e)
     call MPI_Issend(outgoing, n, MPI_INTEGER, peer, 7, MPI_COMM_WORLD, requests(4), e)
     do i = 1, 3
       call MPI_Waitany(4, requests, which, status, e)
+      which = which + 1 - first
       call check(requests(which) == MPI_REQUEST_NULL, 'MPI_Waitany frees the request')
       if (which /= 2) cycle
       call MPI_Get_count(status, MPI_INTEGER, count, e)

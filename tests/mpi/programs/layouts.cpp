@@ -22,7 +22,7 @@ void require(bool holds, const char* claim) {
   if (!holds) throw Error("it is not true that ", claim);
 }
 
-/// MPICH's MPI_Pack drops the padding of long doubles, and may crash on empty parts or extents that are not positive.
+/// MPICH's MPI_Pack may crash on empty parts or extents that are not positive.
 constexpr bool kIsMpich = host::kAbi == std::string_view("mpich");
 
 std::vector<MPI_Datatype> predefined_types() {
@@ -33,7 +33,9 @@ std::vector<MPI_Datatype> predefined_types() {
                                   MPI_FLOAT_INT, MPI_DOUBLE_INT, MPI_INTEGER,
                                   MPI_LOGICAL,   MPI_CHARACTER,  MPI_DOUBLE_COMPLEX,
                                   MPI_2REAL,     MPI_2INTEGER,   MPI_2DOUBLE_PRECISION};
-  if (!kIsMpich) types.insert(types.end(), {MPI_LONG_DOUBLE, MPI_C_LONG_DOUBLE_COMPLEX, MPI_LONG_DOUBLE_INT});
+#if OMPI_MAJOR_VERSION == 4  // The others' MPI_Pack drops the padding of a long double.
+  types.insert(types.end(), {MPI_LONG_DOUBLE, MPI_C_LONG_DOUBLE_COMPLEX, MPI_LONG_DOUBLE_INT});
+#endif
   MPI_Type_create_f90_real(10, MPI_UNDEFINED, &types.emplace_back());
   MPI_Type_create_f90_complex(5, MPI_UNDEFINED, &types.emplace_back());
   MPI_Type_create_f90_integer(4, &types.emplace_back());

@@ -21,7 +21,9 @@ for name in sys.argv[2:]:
 host.MPI_Comm_rank(world, ctypes.byref(rank))
 host.MPI_Comm_size(world, ctypes.byref(ranks))
 number.value, previous = rank.value, (rank.value - 1) % ranks.value
-front.MPI_Sendrecv_replace(ctypes.byref(number), 1, integer, (rank.value + 1) % ranks.value, 0, previous, 0, world, status)
+front.MPI_Sendrecv_replace(
+    ctypes.byref(number), 1, integer, (rank.value + 1) % ranks.value, 0, previous, 0, world, status
+)
 assert number.value == previous
 front.MPI_Finalize()
 print("done")

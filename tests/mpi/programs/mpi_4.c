@@ -119,7 +119,7 @@ NAMED_CASE(errors_abort) {
 static MPI_Session session = MPI_SESSION_NULL;
 static MPI_Comm sessions_child;
 
-NAMED_CASE(a_session_outlives_the_world) {
+static void start_a_session(void) {
   MPI_Group group;
   MPI_Comm comm;
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
@@ -134,22 +134,31 @@ NAMED_CASE(a_session_outlives_the_world) {
   MPI_Group_free(&group);
 }
 
-void after_finalize(void) {
-  if (session == MPI_SESSION_NULL) return;
+static void end_the_session(void) {
   expect_pattern(8, 4, previous, 0, sessions_child);
   MPI_Comm_free(&sessions_child);
   MPI_Session_finalize(&session);
 }
 
+NAMED_CASE(a_session_ends_before_the_world) { start_a_session(), end_the_session(); }
+NAMED_CASE(a_session_outlives_the_world) { start_a_session(); }
+
+void after_finalize(void) {
+  if (session != MPI_SESSION_NULL) end_the_session();
+}
+
 #endif
 #if MPI_VERSION >= 4
 
+static int polls;
 static int poll_once_more(void* request, MPI_Status* status) {
-  static int polls;
   (void)status;
-  if (++polls % 10 != 0) return MPI_SUCCESS;
+  if (++polls != 10) return MPI_SUCCESS;
   MPI_Send(NULL, 0, MPI_BYTE, next, 3, WORLD);
   return MPI_Grequest_complete(*(MPI_Request*)request);
+}
+static int wait_for_none(int count, void** states, double seconds, MPI_Status* status) {
+  return (void)count, (void)states, (void)seconds, (void)status, MPI_SUCCESS;
 }
 static int describe_nothing(void* state, MPI_Status* status) { return (void)state, (void)status, MPI_SUCCESS; }
 static int free_nothing(void* state) { return (void)state, MPI_SUCCESS; }
@@ -159,8 +168,10 @@ static int cancel_nothing(void* state, int done) { return (void)state, (void)don
 FAIRLEAD_CASE(a_request_that_moves_only_when_polled_is_polled_beside_a_receive) {
   for (enum Way way = WAITALL; way <= TESTALL; ++way) {
     MPI_Request requests[2], polled;
-    MPIX_Grequest_start(describe_nothing, free_nothing, cancel_nothing, poll_once_more, NULL, &polled, &requests[0]);
+    MPIX_Grequest_start(describe_nothing, free_nothing, cancel_nothing, poll_once_more, wait_for_none, &polled,
+                        &requests[0]);
     polled = requests[0];
+    polls = 0;
     MPI_Irecv(NULL, 0, MPI_BYTE, previous, 3, WORLD, &requests[1]);
     if (way == WAITALL) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     for (int done = 0; !done;) MPI_Testall(2, requests, &done, MPI_STATUSES_IGNORE);

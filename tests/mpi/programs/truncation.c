@@ -122,7 +122,7 @@ static void check_both_truncated(enum Way way, MPI_Request* requests) {
       code = MPI_Testall(2, requests, &done, statuses);
     else
       code = (way == WAITSOME ? MPI_Waitsome : MPI_Testsome)(2, requests, &done, indices, statuses);
-    if (done == 0) continue;
+    if (done == 0 && code == MPI_SUCCESS) continue;  // MPICH's MPI_Testall reports an error as soon as it has one.
     CHECK_CLASS(code, MPI_ERR_IN_STATUS);
     for (int i = 0; i < (way < WAITALL ? done : 2); ++i)
       truncated += class_of(statuses[i].MPI_ERROR) == MPI_ERR_TRUNCATE;

@@ -215,6 +215,15 @@ FAIRLEAD_CASE(all_ranks_agree_on_an_extreme_with_nan) {
 }
 
 CASE(what_only_the_host_defines_still_works) {
+#ifdef MPICH
+  const MPI_Fint is_last = rank == ranks - 1;
+  MPI_Fint any[2] = {0};
+  MPI_Request request;
+  MPI_Allreduce(&is_last, &any[0], 1, MPI_INTEGER, MPI_LOR, WORLD);
+  MPI_Iallreduce(&is_last, &any[1], 1, MPI_INTEGER, MPI_LOR, WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK(any[0] != 0 && any[1] != 0);
+#else
   const unsigned char one = 1;
   unsigned char sums[2] = {0};
   MPI_Request request;
@@ -222,4 +231,5 @@ CASE(what_only_the_host_defines_still_works) {
   MPI_Iallreduce(&one, &sums[1], 1, MPI_BYTE, MPI_SUM, WORLD, &request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   CHECK(sums[0] == ranks && sums[1] == ranks);
+#endif
 }
