@@ -367,6 +367,7 @@ def test_host_memory_gets_the_algorithm_of_a_job_even_if_another_looks_quicker(e
 def test_a_collective_without_a_size_gets_a_table(explain):
     ranges = explain.json("--topology dgx-a100 --collective allreduce --memory gpu --ranks 16")["ranges"]
     assert ranges[0]["algorithm"] != ranges[-1]["algorithm"] == "halving"
+    assert ranges[-1]["transports"] == ["nvlink", "ucx"]  # Smaller sizes of the same algorithm are staged.
 
 
 def test_the_picture_marks_the_route_and_escapes_names(explain):

@@ -168,7 +168,8 @@ void add_rows(Answer& answer, Appraiser& appraiser, std::size_t least) {
   for (const std::size_t bytes : sizes) {
     Appraiser::Verdict verdict = appraiser.judge(bytes);
     const Option& chosen = verdict.options.front();
-    if (answer.rows.empty() || answer.rows.back().chosen.name != chosen.name) {
+    const Option* above = answer.rows.empty() ? nullptr : &answer.rows.back().chosen;
+    if (above == nullptr || above->name != chosen.name || above->transports != chosen.transports) {
       answer.rows.push_back({bytes, bytes, chosen, std::nullopt});
     }
     answer.rows.back().last = bytes;
