@@ -78,9 +78,9 @@ void run() {
 
 int main() {
   using namespace fairlead;
-  start_host(nullptr, nullptr);
   try {
     host::bind();
+    host::start_host(nullptr, nullptr);
     set_job_ender([] { MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE); });
     host::run();
   } catch (const std::exception& error) {
