@@ -80,7 +80,7 @@ int Rail::drain(Connection& connection) {
     const std::byte* fragment = slot->data.data();
     SlotPair pair;
     if (bytes > SlotPair::kCapacity) {
-      if (bytes > kMaxFragment || slot->offset > geometry_.segment_bytes() - bytes) {
+      if (bytes > kMaxFragment || slot->offset > geometry_.segment_bytes() - bytes || slot->offset % kLine != 0) {
         events_.failed(events_.context, connection.rank, "its shared memory has been overwritten");
         break;
       }

@@ -100,6 +100,7 @@ void Receiver::end_fetch_if_whole(Peer& peer, Receive& receive) {
 }
 
 bool Receiver::on_data(Peer& peer, const wire::DataHeader& header, Bytes data) {
+  if (header.offset % 64 != 0) return false;  // A Consumer would lose the element that it splits.
   if (const auto found = peer.receiving.find(header.lead.number()); found != peer.receiving.end()) {
     auto& receive = static_cast<Receive&>(*found);
     if (receive.fetch != nullptr) return on_piece(peer, receive, header.offset, data);

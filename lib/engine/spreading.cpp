@@ -78,8 +78,9 @@ bool Sender::hear(Peer& peer, const wire::PieceHeader& piece) {
     return true;
   }
   if (piece.lead.kind() == Kind::kRefusal) {
-    if (names_a_rail) hear_refusal(peer, piece.lead.number(), static_cast<std::uint8_t>(piece.rail));
-    return names_a_rail;
+    if (!names_a_rail || peer.routes == nullptr) return false;
+    hear_refusal(peer, piece.lead.number(), static_cast<std::uint8_t>(piece.rail));
+    return true;
   }
   const auto found = peer.awaiting.find(piece.lead.number());
   if (found == peer.awaiting.end() || (!names_a_rail && piece.rail != wire::kNoRail)) return false;

@@ -23,7 +23,8 @@ foreach plugin : plugins
   if plugin.name().startswith('transport-') and plugin.name() != 'transport-ucx'
     needs_gpu = plugin.name() in ['transport-nvlink', 'transport-pcie']
     test(plugin.name().replace('transport', 'conformance'), conformance,
-      args: plugin.full_path(),
+      # qemu-user has no process_vm_readv.
+      args: [plugin.full_path(), meson.is_cross_build() and plugin.name() == 'transport-shm' ? '--gtest_filter=-*Reading*' : []],
       depends: [plugin, needs_gpu ? [cuda_stand_in, nvml_stand_in] : []],
       env: needs_gpu ? {'LD_LIBRARY_PATH': cuda_stand_in_dir, 'CUDA_STAND_IN_CLUSTER': 'rack'} : {},
       suite: 'unit',
@@ -31,3 +32,11 @@ foreach plugin : plugins
     )
   endif
 endforeach
+
+program = executable('shm_test', 'shm_test.cpp',
+  objects: transport_shm.extract_all_objects(recursive: false),
+  include_directories: include_directories('../../backends'),
+  dependencies: support_dep,
+  override_options: test_options,
+)
+test('shm', program, suite: 'unit')

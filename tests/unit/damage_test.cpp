@@ -140,6 +140,22 @@ TEST_F(Damage, OfAPieceGrantEndsTheJob) {
   });
 }
 
+TEST_F(Damage, ThatSplitsAnElementEndsTheJob) {
+  Incoming receive(job[0], {}, {16}, 1);
+  job[0].start(receive);
+  const LongHeader eager{{Kind::kEager, 0}, {}, 16};
+  const DataHeader rest{{Kind::kData, 0}, 1};
+  expect_each_to_end_the_job({[&] { inject(eager, char{}), inject(rest, char{}); }});
+  job[0].cancel(receive);
+}
+
+TEST_F(Damage, ThatRefusesAReadBeforeTheRanksHaveMetEndsTheJob) {
+  Cluster strangers({.node_of = {0, 1}, .fabric = {.disconnects = true}});
+  strangers.asleep = 1;
+  strangers.fabric().inject(1, 0, 0, joined(PieceHeader{{Kind::kRefusal, 0}, 0, 0, kRail}));
+  EXPECT_DEATH(strangers.step(20), "a damaged fragment came from rank 1");
+}
+
 TEST_F(Damage, IsNotWhatRepeatsGapsAndOverlappingShardsAre) {
   job.asleep = 1;
   const Bytes whole = joined(message, std::uint64_t{0x0123456789abcdef});
