@@ -45,7 +45,8 @@ void Flushing::invalidate(const void* start, std::size_t bytes) const {
 }
 
 void Flushing::fence() const {
-  if (flushes()) asm volatile("mfence" ::: "memory");
+  if (!flushes()) return std::atomic_thread_fence(std::memory_order_acq_rel);  // Holds back only the compiler.
+  asm volatile("mfence" ::: "memory");
 }
 
 #elif defined(__aarch64__)

@@ -22,6 +22,7 @@ bool is_blank(const Pool& pool, std::size_t from, std::size_t to) {
   constexpr std::size_t kStep = 16 * Layout::kPage;
   for (from = pool.skip_holes(from); from < to; from = pool.skip_holes(from + kStep)) {
     if (!holds_only_zeros(pool.at(from), std::min(kStep, to - from), Flushing::between_hosts())) return false;
+    pool.require_sound();
   }
   return true;
 }
@@ -31,6 +32,7 @@ Label demand_label(const Pool& pool) {
   for (int look = 0; look < 3; ++look) {
     if (look != 0) std::this_thread::sleep_for(std::chrono::milliseconds(20));
     const auto label = pool.at<Sealed<Label>>(0)->load(0, Flushing::between_hosts());
+    pool.require_sound();
     if (label && label->magic == Label::kMagic && label->format == Label::kFormat) return *label;
   }
   const Label found = *pool.at<Label>(0);

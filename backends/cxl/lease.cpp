@@ -41,6 +41,7 @@ class SignalsBlocked {
 
 Lease::Lease(const Pool& pool, Owner owner, int rank) : pool_(pool), owner_(owner), rank_(rank) {
   claim();
+  pool_.require_sound();
   beat();
   start_heartbeat();
 }
@@ -99,14 +100,15 @@ Lease::Verdict Lease::watch(const Owner& rival) const {
 
 bool Lease::confirm() {
   const auto now = coarse_now();  // First, in case the process is stopped between the two.
-  if (owner_of(pool_) != owner_) lost_ = true;
+  if (owner_of(pool_) != owner_ || pool_.has_faulted()) lost_ = true;
   trusted_until_ = now + kTrust;
   return !lost_;
 }
 
-const char* Lease::why_lost() const {
-  return owner_of(pool_) ? "another job has taken the pool over"
-                         : "the pool has been overwritten, cut short or removed";
+std::string Lease::why_lost() const {
+  const bool has_an_owner = owner_of(pool_).has_value();
+  if (pool_.has_faulted()) return concat("the pool has ", pool_.mishap());
+  return has_an_owner ? "another job has taken the pool over" : "the pool has been overwritten";
 }
 
 // The presence is written each time, as a former owner's last beat may have landed on it.

@@ -7,6 +7,7 @@
 #include <ctime>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <thread>
 
 #include "base/error.h"
@@ -44,10 +45,10 @@ class Lease {
 
   /// Whether the pool may be written now. A process that has been stopped looks at the pool before it says so.
   bool holds(std::chrono::nanoseconds now = coarse_now()) {
-    return !lost_.load(std::memory_order_relaxed) &&
+    return !lost_.load(std::memory_order_relaxed) && !pool_.has_faulted() &&
            (now < trusted_until_.load(std::memory_order_relaxed) || confirm());
   }
-  const char* why_lost() const;
+  std::string why_lost() const;
 
   std::uint64_t nonce() const { return nonce_; }
   /// 0 if that rank of the job is not in this pool.

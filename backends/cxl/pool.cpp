@@ -17,7 +17,6 @@
 
 #include "base/error.h"
 #include "layout.h"
-#include "topology/far_memory.h"
 
 namespace fairlead::cxl {
 namespace {
@@ -30,6 +29,13 @@ bool is_on_network(const std::string& path) {
   struct statfs system {};
   return statfs(path.c_str(), &system) == 0 &&
          std::ranges::count(kKinds, static_cast<std::uint32_t>(system.f_type)) != 0;
+}
+
+/// The device's file outlives its driver. Linux makes system memory of a new CXL region unless it is told otherwise.
+Error undriven(const std::string& path, const topology::DaxDevice& dax) {
+  if (dax.driver != "kmem") return Error(path, " is not enabled; `daxctl enable-device ", dax.name, "` does that");
+  return Error(path, " is in use as system memory. To make a pool of it, run `daxctl reconfigure-device --mode=devdax ",
+               "--force ", dax.name, "` on every host.");
 }
 
 }  // namespace
@@ -57,16 +63,17 @@ Pool::Pool(std::string path, Access access) : path_(std::move(path)) {
                 Layout::least_bytes(1) >> 10, " KiB");
   }
   try {
-    map(access);
+    map(access, dax);
   } catch (...) {
     release();
     throw;
   }
 }
 
-void Pool::map(Access access) {
+void Pool::map(Access access, const std::optional<topology::DaxDevice>& dax) {
   const bool writes = access == Access::kWrite;
   descriptor_ = open(path_.c_str(), (writes ? O_RDWR : O_RDONLY) | O_CLOEXEC);
+  if (descriptor_ < 0 && errno == ENXIO && dax) throw undriven(path_, *dax);
   if (descriptor_ < 0) {
     throw Error("cannot ", writes ? "write to" : "read", " the pool ", path_, ": ", std::strerror(errno),
                 ". Every rank needs to read and write it.");
@@ -76,7 +83,16 @@ void Pool::map(Access access) {
   base_ = static_cast<std::byte*>(base);
   madvise(base_, bytes_, MADV_DONTFORK);
   madvise(base_, bytes_, MADV_DONTDUMP);
-  guard_.emplace(base_, bytes_);
+  guard_.emplace(base_, bytes_, dax ? dax->alignment : Layout::kPage);
+}
+
+const char* Pool::mishap() const {
+  return guard_->fault() == FaultGuard::Fault::kPoison ? "an uncorrectable memory error (poison)"
+                                                       : "been cut short or removed";
+}
+
+void Pool::require_sound() const {
+  if (has_faulted()) throw Error("the pool ", path_, " has ", mishap());
 }
 
 void Pool::release() {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fault_guard.h"
+#include "topology/far_memory.h"
 
 namespace fairlead::cxl {
 
@@ -32,8 +33,15 @@ class Pool {
   /// Fills the holes of a file's first bytes, so that a full file system is an Error now.
   void reserve(std::size_t bytes) const;
 
+  /// After a fault, parts of the mapping are zeros that no other process sees.
+  bool has_faulted() const { return guard_->fault() != FaultGuard::Fault::kNone; }
+  /// What has happened to it, as in "the pool has …". Only after a fault.
+  const char* mishap() const;
+  /// Throws an Error after a fault.
+  void require_sound() const;
+
  private:
-  void map(Access access);
+  void map(Access access, const std::optional<topology::DaxDevice>& dax);
   void release();
 
   std::string path_;

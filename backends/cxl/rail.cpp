@@ -84,7 +84,7 @@ int Rail::poll() {
   const auto now = coarse_now();
   if (!lease_.holds(now)) {
     if (std::exchange(has_reported_loss_, true)) return 0;
-    events_.failed(events_.context, FAIRLEAD_ANY_PEER, lease_.why_lost());
+    events_.failed(events_.context, FAIRLEAD_ANY_PEER, lease_.why_lost().c_str());
     return 1;
   }
   if (now >= next_housekeeping_) {

@@ -3,11 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <future>
 
 #include "base/clock.h"
@@ -55,7 +57,8 @@ class File {
 
 /// A rank that is alone on its host.
 struct Host {
-  Host(const File& file, std::uint64_t key, int rank, int ranks = 2) {
+  Host(const File& file, std::uint64_t key, int rank, int ranks = 2) : Host(file.path(), key, rank, ranks) {}
+  Host(const std::string& path, std::uint64_t key, int rank, int ranks = 2) {
     job.key = key;
     job.rank = rank;
     job.ranks = ranks;
@@ -71,7 +74,7 @@ struct Host {
       const auto* first = static_cast<const std::byte*>(data);
       static_cast<Host*>(self)->arrived.emplace_back(first, first + bytes);
     };
-    rail = std::make_unique<cxl::Rail>(file.path(), job, events);
+    rail = std::make_unique<cxl::Rail>(path, job, events);
   }
 
   bool connect(const Host& peer) {
@@ -111,14 +114,18 @@ void run_a_job(const File& file, std::uint64_t key) {
   expect_to_talk(b, a);
 }
 
-/// Why a rank cannot open the pool; empty if it can.
-std::string refusal(const File& file, std::uint64_t key = 99, int ranks = 2) {
+std::string error_of(const std::function<void()>& act) {
   try {
-    const Host host(file, key, 0, ranks);
+    act();
     return "";
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+/// Why a rank cannot open the pool; empty if it can.
+std::string refusal(const auto& file, std::uint64_t key = 99, int ranks = 2) {
+  return error_of([&] { const Host host(file, key, 0, ranks); });
 }
 
 void expect_untouched(const File& file, const char* because, int ranks = 2) {
@@ -190,6 +197,48 @@ TEST(Pool, ThatIsCutShortFailsWithoutASignal) {
     EXPECT_THAT(b.await_news(), HasSubstr("cut short"));
     EXPECT_THAT(b.arrived, IsEmpty());
   }
+}
+
+TEST(Pool, ThatIsCutShortBeforeItIsReadIsNotTakenForBlank) {
+  const File file;
+  run_a_job(file, 1);
+  const cxl::Pool pool(file.path(), cxl::Pool::Access::kWrite);
+  file.resize(0);
+  EXPECT_THAT(error_of([&] { cxl::adopt(pool, 2, 2); }), HasSubstr("cut short"));
+  EXPECT_THAT(error_of([&] { const cxl::Lease lease(pool, {2, 2}, 0); }), HasSubstr("cut short"));
+}
+
+// The signal is the one that Linux sends to each process that has mapped a poisoned page.
+TEST(Pool, WithPoisonIsGivenUpAndSaysWhy) {
+  if (std::getenv("MESON_EXE_WRAPPER") != nullptr) GTEST_SKIP() << "qemu-user takes this signal for its own fault";
+  for (const int code : {BUS_MCEERR_AR, BUS_MCEERR_AO}) {
+    const File file;
+    const cxl::Pool pool(file.path(), cxl::Pool::Access::kWrite);
+    cxl::Lease lease(pool, {1, 2}, 0);
+    siginfo_t info{};
+    info.si_signo = SIGBUS;
+    info.si_code = code;
+    info.si_addr = pool.at(kPoolBytes - 1);
+    ASSERT_EQ(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), SIGBUS, &info), 0);
+    EXPECT_FALSE(lease.holds());
+    EXPECT_THAT(lease.why_lost(), HasSubstr("poison"));
+    EXPECT_THAT(error_of([&] { cxl::read_label(pool); }), HasSubstr("poison"));
+  }
+}
+
+// For a guest: it leaves the device without a driver.
+TEST(Device, ThatIsTakenAwayFailsWithoutASignal) {
+  const char* setting = std::getenv("TEST_DAX_DEVICE_TO_UNBIND");
+  if (setting == nullptr) GTEST_SKIP() << "TEST_DAX_DEVICE_TO_UNBIND names no device";
+  const std::string device = setting;
+  Host a(device, 1, 0), b(device, 1, 1);
+  expect_to_talk(a, b);
+  std::ofstream("/sys/bus/dax/drivers/device_dax/unbind") << std::filesystem::path(device).filename().string();
+  a.send(noise(5000, 2));
+  EXPECT_THAT(a.await_news(), HasSubstr("cut short"));
+  EXPECT_THAT(b.await_news(), HasSubstr("cut short"));
+  EXPECT_THAT(b.arrived, IsEmpty());
+  EXPECT_THAT(refusal(device), HasSubstr("is not enabled"));
 }
 
 TEST(PoolDeathTest, LeavesTheProgramsOwnBusErrorsAlone) {
