@@ -14,6 +14,7 @@
 #include <string_view>
 #include <thread>
 
+#include "base/error.h"
 #include "far_rank.h"
 #include "rail_test.h"
 
@@ -350,7 +351,7 @@ const char* load(const char* path) {
 int main(int argc, char** argv) {
   using namespace fairlead::test;
   constexpr int kSkipped = 77;
-  constexpr const char* kUsage = "usage: fairlead-conformance transport-NAME.so [GoogleTest's options]";
+  constexpr const char* kUsage = "usage: fairlead-conformance transport-NAME.so [--near|--far] [GoogleTest's options]";
   const std::string_view first = argc < 2 ? "" : argv[1];
   if (first == "--version" || first == "--help" || first == "-h") {
     std::cout << (first == "--version" ? "fairlead-conformance " FAIRLEAD_VERSION : kUsage) << '\n';
@@ -367,11 +368,19 @@ int main(int argc, char** argv) {
     return kSkipped;
   }
   const std::string_view end = argc > 2 ? argv[2] : "";
-  if (end == "--far") {
-    serve_far_rank(transport, STDIN_FILENO);
-    return 0;
+  try {
+    if (end == "--far") {
+      serve_far_rank(transport, STDIN_FILENO);
+      return 0;
+    }
+    if (end == "--near") transport = with_far_rank(transport, STDIN_FILENO);
+    testing::InitGoogleTest(&argc, argv);
+    // With a misspelt --near, the suite would pass on one host.
+    const int known = end == "--near" ? 3 : 2;
+    if (argc > known) throw fairlead::Error("unknown argument ", argv[known], "; ", kUsage);
+  } catch (const fairlead::Error& error) {
+    std::cerr << "fairlead: " << error.what() << '\n';
+    return 2;
   }
-  if (end == "--near") transport = with_far_rank(transport, STDIN_FILENO);
-  testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }

@@ -1,6 +1,7 @@
 #include "far_rank.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cstdlib>
@@ -44,6 +45,7 @@ class Letter {
   static std::optional<Letter> receive_from(int socket) {
     std::size_t size = 0;
     if (recv(socket, &size, sizeof size, MSG_WAITALL) != sizeof size) return std::nullopt;
+    if (size > kMostBytes) fatal("the other end does not run the suite with --far or --near");
     Letter letter;
     letter.bytes_.resize(size);
     if (size != 0 && recv(socket, letter.bytes_.data(), size, MSG_WAITALL) != std::ssize(letter.bytes_)) return {};
@@ -51,6 +53,8 @@ class Letter {
   }
 
  private:
+  static constexpr std::size_t kMostBytes = 1 << 30;
+
   Letter& append(const void* data, std::size_t bytes) {
     bytes_.append(static_cast<const char*>(data), bytes);
     return *this;
@@ -65,6 +69,13 @@ class Letter {
   std::string bytes_;
   std::size_t at_ = 0;
 };
+
+void require_socket(int descriptor) {
+  struct stat file {};
+  if (fstat(descriptor, &file) != 0 || !S_ISSOCK(file.st_mode)) {
+    throw Error("--near and --far need a socket to each other as standard input");
+  }
+}
 
 void isolate(fairlead_job& job) {
   job.node_members = &job.rank;
@@ -131,7 +142,7 @@ class Server {
     fairlead_reason why{};
     rail_ = transport_.open(&job_, request.take<std::uint32_t>(), &events_, &info, &why);
     if (rail_ == nullptr) fatal(concat("the far rank's device does not open: ", why.text));
-    reply_.put(info).put_text(info.device).put_bytes(info.address, info.address_bytes);
+    reply_.put(info).put_text(info.device != nullptr ? info.device : "").put_bytes(info.address, info.address_bytes);
   }
 
   const fairlead_transport& transport_;
@@ -231,7 +242,7 @@ class Proxy {
     address_ = reply.take_bytes();
     info.device = device_.c_str();
     info.address = address_.data();
-    info.wire = nullptr;
+    info.wire = info.sysfs_device = nullptr;
     return reinterpret_cast<fairlead_rail*>(this);
   }
 
@@ -264,7 +275,8 @@ Proxy proxy;
 }  // namespace
 
 fairlead_transport with_far_rank(const fairlead_transport& transport, int socket) {
-  if (transport.flags != 0) fatal("only a transport with addresses can reach a far rank");
+  if (transport.flags != 0) throw Error("only a transport with addresses can reach a far rank");
+  require_socket(socket);
   proxy.near = transport;
   proxy.socket = socket;
   fairlead_transport table = transport;
@@ -281,6 +293,7 @@ fairlead_transport with_far_rank(const fairlead_transport& transport, int socket
 }
 
 void serve_far_rank(const fairlead_transport& transport, int socket) {
+  require_socket(socket);
   Server server(transport);
   while (std::optional<Letter> request = Letter::receive_from(socket)) server.answer(*request).send_to(socket);
 }

@@ -3,6 +3,7 @@
 #include "fairlead/transport.h"
 
 // Lets the suite span two hosts: one rank's rail is in another process, and each call on it crosses a socket.
+// Both functions throw an Error if they are given what cannot do that.
 namespace fairlead::test {
 
 /// `transport`, but for rank 1, whose calls go to `serve_far_rank` at the other end of `socket`. Each rank is alone on
