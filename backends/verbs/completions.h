@@ -26,7 +26,15 @@ class Completions {
   /// Room in `queue` for the completions of one link.
   using Seat = std::unique_ptr<Queue, Vacate>;
 
-  Completions(ibv_context& device, int seats_per_queue) : device_(device), seats_(seats_per_queue) {}
+  /// Each peer takes two seats, and two more are for links that are being replaced. An adapter pins its queues, so one
+  /// takes at most a sixteenth of `ulimit -l`.
+  static constexpr int seats_per_queue(std::size_t ranks, std::size_t most_entries, std::size_t pinnable_bytes) {
+    constexpr std::size_t kMost = 64, kEntryBytes = 64;
+    const std::size_t entries = std::min(most_entries, pinnable_bytes / 16 / kEntryBytes);
+    return static_cast<int>(std::clamp<std::size_t>(std::min(2 * ranks, entries / kPerLink), 1, kMost));
+  }
+
+  Completions(ibv_context& device, int seats) : device_(device), seats_(seats) {}
 
   Seat take_seat() {
     auto found = std::ranges::find_if(queues_, [](const Queue& queue) { return queue.free_seats > 0; });

@@ -49,7 +49,7 @@ void* Connection::refuse() {
 
 void Connection::read(const std::optional<Key>& key, std::size_t offset, void* into, std::size_t bytes,
                       fairlead_memory_kind kind, void* token) {
-  if (!key || key->rail != address_.rail || offset > key->bytes || bytes > key->bytes - offset) {
+  if (!key || key->rail != address_.rail || !key->covers(offset, bytes)) {
     station_.ended_reads.push_back({token, "the key does not cover those bytes on the peer's rail"});
   } else if (state_ == State::kCalling || state_ == State::kOpen) {
     reads_.add({key->address + offset, static_cast<std::uint32_t>(key->remote_key), static_cast<std::byte*>(into),

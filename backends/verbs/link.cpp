@@ -5,6 +5,9 @@
 namespace fairlead::verbs {
 namespace {
 
+/// 0.5 s, as newer kernels have it. With the 2 s of older ones, the engine would take a lost packet for a dead link.
+constexpr std::uint8_t kLongestRoceTimeout = 17;
+
 ibv_sge piece(const void* data, std::size_t bytes, std::uint32_t key) {
   return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(bytes), key};
 }
@@ -81,14 +84,14 @@ void Link::make_queue_pair(std::uint32_t window, std::uint32_t sends, std::uint3
   if (id_->verbs != station_.port.device) throw Error("the route to the peer leaves by another device");
   slots_ = station_.pin_slots(window);
   seat_ = station_.completions.take_seat();
-  // A device does not tell how much it can send inline.
+  // A device does not tell how much it can send inline. If that is too much, most refuse, and some grant less.
   for (const std::uint32_t inline_bytes : {192, 64, 0}) {
     ibv_qp_init_attr wanted{};
     wanted.send_cq = wanted.recv_cq = seat_->queue.get();
     wanted.cap = {sends, receives, 1, 1, inline_bytes};
     wanted.qp_type = IBV_QPT_RC;
     pair_.reset(ibv_create_qp(station_.domain.get(), &wanted));
-    inline_bytes_ = inline_bytes;
+    inline_bytes_ = std::min(inline_bytes, wanted.cap.max_inline_data);
     if (pair_) break;
   }
   check(pair_.get(), "create a queue pair (is `ulimit -l` low?)");
@@ -107,6 +110,7 @@ void Link::advance(ibv_qp_state state, std::uint32_t reads) {
   int mask = 0;
   check(rdma_init_qp_attr(id_.get(), &attributes, &mask), "learn a queue pair's route");
   if ((mask & IBV_QP_AV) != 0) station_.path.apply(attributes.ah_attr);
+  if (station_.port.fabric == Fabric::kRoce) attributes.timeout = std::min(attributes.timeout, kLongestRoceTimeout);
   attributes.max_dest_rd_atomic = attributes.max_rd_atomic = static_cast<std::uint8_t>(reads);
   check(ibv_modify_qp(pair_.get(), &attributes, mask), "set up a queue pair");
 }

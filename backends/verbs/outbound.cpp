@@ -90,8 +90,7 @@ void Outbound::abandon() {
 
 void Outbound::open(const CmEvent& event) {
   const std::optional<Answer> answer = parse<Answer>(event.data);
-  if (!answer || answer->to_rail != station_.identity || answer->verdict != Verdict::kAccepted ||
-      !answer->terms.within(terms_)) {
+  if (!answer || !answer->accepts(station_.identity, terms_)) {
     throw Error("what answers at the peer's address is no rank of this job");
   }
   terms_ = answer->terms;

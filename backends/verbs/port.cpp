@@ -20,7 +20,8 @@ std::vector<Port> active_ports() {
   std::vector<Port> active;
   for (ibv_context* device : std::span(devices, devices == nullptr ? 0 : count)) {
     ibv_device_attr limits{};
-    if (device == nullptr || ibv_query_device(device, &limits) != 0 || limits.max_qp_rd_atom < 1) continue;
+    if (device == nullptr || ibv_query_device(device, &limits) != 0) continue;
+    if (limits.max_qp_rd_atom < 1 || limits.max_qp_init_rd_atom < 1) continue;
     for (int index = 0; index < limits.phys_port_cnt; ++index) {
       const auto number = static_cast<std::uint8_t>(index + 1);
       ibv_port_attr port{};

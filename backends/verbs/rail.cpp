@@ -144,16 +144,11 @@ void Rail::lose_device() {
   for (auto& [serial, link] : station_.links) link->end("the device was removed");
 }
 
-bool Rail::is_from_this_job(const Call& call) const {
-  const fairlead_job& job = station_.job;
-  return call.job_key == job.key && call.to_rail == station_.identity && call.to_rank == job.rank &&
-         call.from_rank >= 0 && call.from_rank < job.ranks && call.from_rank != job.rank &&
-         call.terms.within({kMostWindow, kMostReadDepth});
-}
-
 void Rail::answer(CmId id, std::span<const std::byte> data) {
   const std::optional<Call> call = parse<Call>(data);
-  if (!call || !is_from_this_job(*call)) return reject(*id, call ? call->from_rail : 0, Verdict::kStranger);
+  if (!call || !call->is_for(station_.job, station_.identity)) {
+    return reject(*id, call ? call->from_rail : 0, Verdict::kStranger);
+  }
   std::unique_ptr<Inbound>& link = callers_[{call->from_rank, call->from_rail}];
   if (link && link->call().serial > call->serial) return reject(*id, 0, Verdict::kStranger);  // It was given up.
   link.reset();

@@ -35,7 +35,6 @@ class Rail {
   int tend();
   int hear_events();
   void answer(CmId id, std::span<const std::byte> data);
-  bool is_from_this_job(const Call& call) const;
   void lose_device();
   int report_reads();
   void say_goodbye();

@@ -20,12 +20,6 @@ Channel open_channel() {
   return channel;
 }
 
-// Each peer takes two seats, and two more are for links that are being replaced.
-int seats_per_queue(const Port& port, int ranks) {
-  constexpr int kMost = 64;
-  return std::max(1, std::min({2 * std::min(ranks, kMost), kMost, port.limits.max_cqe / Completions::kPerLink}));
-}
-
 }  // namespace
 
 Station::Station(const Port& its_port, const fairlead_job& its_job, const fairlead_events& its_events)
@@ -39,7 +33,7 @@ Station::Station(const Port& its_port, const fairlead_job& its_job, const fairle
       pinnable(pinnable_bytes(*domain)),
       gpu_pins(*domain, job, port.has_peer_memory()),
       registry(*domain, pinnable, gpu_pins),
-      completions(*port.device, seats_per_queue(port, job.ranks)) {
+      completions(*port.device, Completions::seats_per_queue(job.ranks, port.limits.max_cqe, pinnable)) {
   const auto out = Slots::make(*domain, kLeastWindow), in = Slots::make(*domain, kLeastWindow);
   if (!out || !in) throw Error("cannot pin the buffers for even one peer: ", shortage());
 }

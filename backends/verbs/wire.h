@@ -50,6 +50,11 @@ struct Call {
   std::int32_t from_rank;
   std::int32_t to_rank;
   Terms terms;
+
+  bool is_for(const fairlead_job& job, std::uint64_t rail) const {
+    return job_key == job.key && to_rail == rail && to_rank == job.rank && from_rank >= 0 && from_rank < job.ranks &&
+           from_rank != job.rank && terms.within({kMostWindow, kMostReadDepth});
+  }
 };
 static_assert(sizeof(Call) <= 56, "rdma_cm has no more room on InfiniBand");
 
@@ -61,6 +66,10 @@ struct Answer {
   Verdict verdict;
   Terms terms;
   std::uint32_t unused;
+
+  bool accepts(std::uint64_t rail, const Terms& offered) const {
+    return to_rail == rail && verdict == Verdict::kAccepted && terms.within(offered);
+  }
 };
 
 struct Key {
@@ -68,6 +77,8 @@ struct Key {
   std::uint64_t address;
   std::uint64_t bytes;
   std::uint64_t remote_key;
+
+  bool covers(std::uint64_t offset, std::uint64_t count) const { return offset <= bytes && count <= bytes - offset; }
 };
 
 /// Private data may come padded.

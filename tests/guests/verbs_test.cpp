@@ -6,17 +6,28 @@
 #include <fstream>
 
 #include "../conformance/rail_test.h"
+#include "verbs/completions.h"
 #include "verbs_impostor.h"
 
 namespace {
 ibv_ah_attr last_route{};
-}
+int last_timeout = 0;
+std::uint32_t most_inline = UINT32_MAX;
+}  // namespace
 
 // Sees what the plugin asks of the driver.
 extern "C" __attribute__((visibility("default"))) int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   static const auto real = reinterpret_cast<decltype(&ibv_modify_qp)>(dlvsym(RTLD_NEXT, __func__, "IBVERBS_1.1"));
   if ((attr_mask & IBV_QP_AV) != 0) last_route = attr->ah_attr;
+  if ((attr_mask & IBV_QP_TIMEOUT) != 0) last_timeout = attr->timeout;
   return real(qp, attr, attr_mask);
+}
+
+// As the hns driver does, grants less than was asked for.
+extern "C" __attribute__((visibility("default"))) ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  static const auto real = reinterpret_cast<decltype(&ibv_create_qp)>(dlvsym(RTLD_NEXT, __func__, "IBVERBS_1.1"));
+  qp_init_attr->cap.max_inline_data = std::min(qp_init_attr->cap.max_inline_data, most_inline);
+  return real(pd, qp_init_attr);
 }
 
 namespace fairlead::test {
@@ -213,6 +224,23 @@ TEST_P(Verbs, GivesTheDriverTheSettingsOfRoce) {
   EXPECT_EQ(last_route.grh.sgid_index, 1);
   EXPECT_EQ(last_route.grh.traffic_class, 104);
   EXPECT_EQ(last_route.sl, 3);
+  EXPECT_EQ(last_timeout, 17);
+}
+
+TEST_P(Verbs, SendsInlineOnlyWhatTheAdapterHasGranted) {
+  most_inline = 32;
+  job[0].connect(job[1]);
+  for (const std::size_t bytes : {32, 33, 192}) EXPECT_TRUE(job.send(0, 1, noise(bytes, 1)));
+  EXPECT_TRUE(has_arrived(0, 1, 3));
+  most_inline = UINT32_MAX;
+}
+
+TEST(Completions, AQueueFitsTheJobTheAdapterAndTheLimitOnPinning) {
+  EXPECT_EQ(Completions::seats_per_queue(2, 1 << 22, SIZE_MAX), 4);
+  EXPECT_EQ(Completions::seats_per_queue(1000, 1 << 22, 8 << 20), 64);
+  EXPECT_EQ(Completions::seats_per_queue(1000, 1024, SIZE_MAX), 21);
+  EXPECT_EQ(Completions::seats_per_queue(1000, 1 << 22, 256 << 10), 5);
+  EXPECT_EQ(Completions::seats_per_queue(1000, 1 << 22, 40 << 10), 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(Device, Verbs, testing::Values(0U));
