@@ -7,7 +7,18 @@
 namespace fairlead::ucx {
 namespace {
 
-/// One read, with all that it holds of the adapter. UCX knows where it is, so it never moves.
+/// UCX may still hold it when its read is given up. It is then an orphan, and goes when UCX is done with it.
+struct Completion : uct_completion_t {
+  Completion() : uct_completion_t{finish, 0, UCS_OK} {}
+
+  static void finish(uct_completion_t* completion) {
+    if (auto* self = static_cast<Completion*>(completion); self->is_orphan) delete self;
+  }
+
+  bool is_orphan = false;
+};
+
+/// One read, with all that it holds of the adapter.
 class Transfer {
  public:
   Transfer(const Read& read, Port& port, Memory& memory)
@@ -25,18 +36,19 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() {
     if (error_.empty()) uct_rkey_release(port_.component(), &remote_key_);
+    if (completion_->count != 0) completion_.release()->is_orphan = true;
   }
 
   void* token() const { return rest_.token; }
 
   /// Returns whether it has started a piece.
   bool post(Link& link) {
-    if (outcome() || completion_.count != 0 || !link.is_ready()) return false;
+    if (outcome() || completion_->count != 0 || !link.is_ready()) return false;
     const uct_iov_t piece{rest_.into, std::min(rest_.bytes, port_.limits().cap.get.max_zcopy), pin_.get(), 0, 1};
-    completion_.count = 1;
-    const ucs_status_t status =
-        uct_ep_get_zcopy(link.endpoint(), &piece, 1, rest_.key.address + rest_.offset, remote_key_.rkey, &completion_);
-    if (status != UCS_INPROGRESS) completion_.count = 0;
+    completion_->count = 1;
+    const ucs_status_t status = uct_ep_get_zcopy(link.endpoint(), &piece, 1, rest_.key.address + rest_.offset,
+                                                 remote_key_.rkey, completion_.get());
+    if (status != UCS_INPROGRESS) completion_->count = 0;
     if (!link.took(status)) return false;
     rest_.offset += piece.length;
     rest_.into += piece.length;
@@ -46,8 +58,8 @@ class Transfer {
 
   /// Its error once it has ended, which is empty if it succeeded.
   std::optional<std::string> outcome() const {
-    if (completion_.count != 0) return std::nullopt;
-    if (completion_.status != UCS_OK) return describe(completion_.status);
+    if (completion_->count != 0) return std::nullopt;
+    if (completion_->status != UCS_OK) return describe(completion_->status);
     if (!error_.empty() || rest_.bytes == 0) return error_;
     return std::nullopt;
   }
@@ -57,7 +69,7 @@ class Transfer {
   Port& port_;
   Pin pin_;
   uct_rkey_bundle_t remote_key_{};
-  uct_completion_t completion_{[](uct_completion_t*) {}, 0, UCS_OK};
+  std::unique_ptr<Completion> completion_ = std::make_unique<Completion>();
   std::string error_;  ///< Why it could not start.
 };
 

@@ -44,7 +44,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
-bool is_active(const fs::path& port) { return line_of(port / "state").ends_with(": ACTIVE"); }
+bool is_active(const fs::path& state_file) { return line_of(state_file).ends_with(": ACTIVE"); }
 
 std::string netdev_of(const fs::path& adapter, const fs::path& port) {
   if (line_of(port / "link_layer") == "Ethernet") return line_of(port / "gid_attrs/ndevs/0");
@@ -59,11 +59,12 @@ void add_adapters(std::vector<Device>& devices) {
   for (const fs::path& adapter : entries_of(kAdapters)) {
     if (!line_of(adapter / "node_type").ends_with(": CA")) continue;  // iWARP's are RNIC.
     for (const fs::path& port : entries_of(adapter / "ports")) {
-      if (!is_active(port)) continue;
+      if (!is_active(port / "state")) continue;
       Device& device = devices.emplace_back();
       device.name = concat(adapter.filename().string(), ':', port.filename().string());
       device.netdev = netdev_of(adapter, port);
       device.sysfs_device = adapter / "device";
+      device.state_file = port / "state";
       device.software = line_of(adapter / "node_desc") == "rxe";
       if (allows("UCX_TLS", {"ib", "rc", "rc_x", "rc_mlx5"})) device.transports.emplace_back("rc_mlx5");
       if (allows("UCX_TLS", {"ib", "rc", "rc_v", "rc_verbs"})) device.transports.emplace_back("rc_verbs");
@@ -100,12 +101,8 @@ std::string blame_settings(const std::vector<Device>& devices) {
 }  // namespace
 
 bool Device::is_live() const {
-  if (is_tcp()) {
-    return std::ranges::any_of(ip_interfaces(),
-                               [&](const IpInterface& one) { return one.name == name && one.carrier; });
-  }
-  const std::size_t colon = name.rfind(':');
-  return is_active(fs::path(kAdapters) / name.substr(0, colon) / "ports" / name.substr(colon + 1));
+  if (!is_tcp()) return is_active(state_file);
+  return std::ranges::any_of(ip_interfaces(), [&](const IpInterface& one) { return one.name == name && one.carrier; });
 }
 
 Devices find_devices() {

@@ -15,6 +15,7 @@ struct Device {
   IpAddress ip;                         ///< Only for TCP.
   bool software = false;                ///< Soft-RoCE.
   std::string sysfs_device;             ///< Empty for TCP.
+  std::string state_file;               ///< An adapter's port has one in sysfs.
 
   bool is_tcp() const { return ip.version != 0; }
   /// Asks the kernel.

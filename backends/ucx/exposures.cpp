@@ -1,18 +1,16 @@
 #include "exposures.h"
 
-#include <sys/resource.h>
-
 #include <atomic>
 #include <cerrno>
 
 #include "base/text.h"
+#include "tuning.h"
 
 namespace fairlead::ucx {
 
 std::string pinning_advice() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
-  return concat("`ulimit -l` is ", limit.rlim_cur >> 10, " KiB; make it unlimited for full speed");
+  const std::optional<std::size_t> limit = pinning_limit();
+  return limit ? concat("`ulimit -l` is ", *limit >> 10, " KiB; make it unlimited for full speed") : "";
 }
 
 Pin Memory::pin(const void* data, std::size_t bytes, unsigned access) {

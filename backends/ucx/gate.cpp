@@ -51,6 +51,18 @@ Gate::Gate(int epoll, const IpAddress& ip, in_port_t port, const fairlead_job& j
       most_unvetted_(kMostStrangers + 2 * static_cast<std::size_t>(job.ranks)),
       epoll_listing_(std::fopen(concat("/proc/self/fdinfo/", epoll).c_str(), "re")) {
   if (!epoll_listing_) throw std::runtime_error("cannot read /proc/self/fdinfo, to guard UCX's port");
+  if (!sees_new_sockets()) throw std::runtime_error("/proc/self/fdinfo does not list UCX's sockets, to guard its port");
+  // UCX accepts all that wait in one go, and stops listening for good if that takes the last descriptor.
+  listen(listener_, static_cast<int>(most_unvetted_));
+}
+
+// Some sandboxes have the file, and not its lines. Every caller would then get in.
+bool Gate::sees_new_sockets() {
+  epoll_event nothing{};
+  epoll_ctl(epoll_, EPOLL_CTL_ADD, listener_, &nothing);
+  const bool sees = !new_sockets().empty();
+  epoll_ctl(epoll_, EPOLL_CTL_DEL, listener_, nullptr);
+  return sees;
 }
 
 Gate::~Gate() {
@@ -65,7 +77,7 @@ bool Gate::has_callers() const {
 std::vector<Gate::Held> Gate::new_sockets() {
   std::vector<Held> found;
   std::fflush(epoll_listing_.get());  // Or else rewinding would keep the old listing.
-  std::rewind(epoll_listing_.get());
+  std::fseek(epoll_listing_.get(), 0, SEEK_SET);
   for (std::array<char, 256> line{}; std::fgets(line.data(), line.size(), epoll_listing_.get()) != nullptr;) {
     Held entry;
     std::uint32_t events = 0;
@@ -136,7 +148,8 @@ bool Gate::vet(Held& accepted) const {
   auto* rest = reinterpret_cast<char*>(&accepted.key) + accepted.key_bytes;
   const ssize_t received = recv(accepted.socket, rest, sizeof key_ - accepted.key_bytes, MSG_DONTWAIT);
   if (received < 0 && (errno == EAGAIN || errno == EINTR)) return false;
-  if (received > 0 && (accepted.key_bytes += received) < sizeof key_) return false;
+  if (received > 0) accepted.key_bytes += received;
+  if (received > 0 && accepted.key_bytes < sizeof key_) return false;
   if (received > 0 && accepted.key == key_) {
     epoll_ctl(epoll_, EPOLL_CTL_ADD, accepted.socket, &accepted.watch);
   } else {

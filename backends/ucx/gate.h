@@ -49,6 +49,7 @@ class Gate {
   };
 
   std::vector<Held> new_sockets();
+  bool sees_new_sockets();
   void mute(const Held& dialed) const;
   /// These return true when the socket is no longer held.
   bool introduce(Held& dialed) const;

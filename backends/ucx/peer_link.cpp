@@ -1,6 +1,7 @@
 #include "peer_link.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace fairlead::ucx {
 
@@ -78,7 +79,7 @@ void Link::say_hello() {
 }
 
 void Link::close() {
-  endpoint_.reset();
+  port_.retire(std::move(endpoint_));
   // TCP backs off for minutes on a dead link, so each handshake gets a new socket. Datagrams just carry on.
   if (port_.device().is_tcp() || door_failed_) door_.reset();
   bound_to_ = 0;

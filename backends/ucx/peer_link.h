@@ -37,7 +37,7 @@ class Link {
   void fail(const std::string& why);
   bool has_work() const { return owes_hello_ || owes_packet_ || (door_ && peer_is_ready_ && port_.device().is_tcp()); }
   void advance();
-  /// UCX touches no memory for this link afterwards.
+  /// UCX touches no memory for this link afterwards, but for what is pinned.
   void close();
 
   /// Sends what is in the port's body. False if the link is full, or has failed.

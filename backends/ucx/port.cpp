@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kEngineHeader = 64;
 constexpr std::size_t kTcpPayload = 64 << 10;
 constexpr std::size_t kAdapterPayload = 8 << 10;
+constexpr std::size_t kRoomForUcx = 40;  ///< In a segment, for the largest of its headers: that of rc_mlx5.
 /// How often to accept connections and run timers, which costs a system call.
 constexpr std::chrono::microseconds kChoresInterval{500};
 
@@ -54,6 +55,13 @@ Endpoint create(const uct_ep_params_t& params) {
   uct_ep_h endpoint = nullptr;
   check(uct_ep_create(&params, &endpoint), "make an endpoint");
   return Endpoint(endpoint);
+}
+
+/// Cancels an endpoint's work, unless its queue is full. rc_mlx5 crashes if it finds a completion, and no endpoint for
+/// it.
+bool may_be_destroyed(const Endpoint& endpoint) {
+  const ucs_status_t status = uct_ep_flush(endpoint.get(), UCT_FLUSH_FLAG_CANCEL, nullptr);
+  return status != UCS_INPROGRESS && status != UCS_ERR_NO_RESOURCE;
 }
 
 /// Where UCX cannot pin its receive buffers, it tries again for ever.
@@ -124,8 +132,9 @@ void Port::open_domain(const fairlead_job& job) {
   domain_.reset(domain);
   uct_md_attr_t attributes{};
   check(uct_md_query(domain, &attributes), "describe the device");
-  if (attributes.rkey_packed_size > sizeof(Opaque))
+  if (attributes.rkey_packed_size > sizeof(Opaque)) {
     throw std::runtime_error("this UCX has memory keys that are too long");
+  }
   registers_gpu_memory_ = !device_.is_tcp() && (attributes.cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
 }
 
@@ -146,8 +155,7 @@ Port::Interface Port::open_interface(const std::string& transport, const fairlea
   uct_iface_config_t* config = nullptr;
   check(uct_md_iface_config_read(domain(), transport.c_str(), nullptr, nullptr, &config), "read its settings");
   const Owned<uct_iface_config_t, uct_config_release> owner(config);
-  tune_interface(config, transport, kBodyOffset + max_fragment_ + 40,
-                 job);  // The rest for the larger header of rc_mlx5.
+  tune_interface(config, transport, kBodyOffset + max_fragment_ + kRoomForUcx, job);
   uct_iface_params_t params{};
   params.field_mask = UCT_IFACE_PARAM_FIELD_OPEN_MODE | UCT_IFACE_PARAM_FIELD_DEVICE |
                       UCT_IFACE_PARAM_FIELD_ERR_HANDLER | UCT_IFACE_PARAM_FIELD_ERR_HANDLER_ARG;
@@ -225,6 +233,10 @@ ucs_status_t Port::join(uct_ep_h endpoint, const Hello& peer) {
   return status;
 }
 
+void Port::retire(Endpoint endpoint) {
+  if (endpoint && !device_.is_tcp() && !may_be_destroyed(endpoint)) retired_.push_back(std::move(endpoint));
+}
+
 Endpoint Port::open_door_of(const Address& address) {
   uct_ep_params_t params{};
   params.field_mask = UCT_EP_PARAM_FIELD_IFACE | UCT_EP_PARAM_FIELD_DEV_ADDR | UCT_EP_PARAM_FIELD_IFACE_ADDR;
@@ -267,6 +279,7 @@ unsigned Port::progress() {
 }
 
 void Port::do_chores() {
+  std::erase_if(retired_, may_be_destroyed);
   if (!gate_) return ucs_async_poll(chores_.get());
   if (gate_->has_callers()) {
     ucs_async_poll(chores_.get());

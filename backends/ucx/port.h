@@ -58,6 +58,9 @@ class Port {
   bool reaches(const Address& address, bool on_this_node) const;
   Endpoint make_endpoint(Opaque& its_address);
   ucs_status_t join(uct_ep_h endpoint, const Hello& peer);
+  /// Ends an endpoint that `make_endpoint` gave. Its reads may still complete later, and may land until they are
+  /// unpinned.
+  void retire(Endpoint endpoint);
   Endpoint open_door_of(const Address& address);
 
   /// Where to put the body of the next packet: max_fragment bytes, aligned to 8.
@@ -92,7 +95,8 @@ class Port {
   Owned<uct_worker, uct_worker_destroy> worker_;
   Interface data_;
   Interface datagrams_;
-  std::optional<Gate> gate_;  ///< Only for TCP.
+  std::optional<Gate> gate_;       ///< Only for TCP.
+  std::vector<Endpoint> retired_;  ///< An adapter's, until their work has been flushed.
   uct_iface_h door_ = nullptr;
   uct_iface_attr_t limits_{};
   Address address_;

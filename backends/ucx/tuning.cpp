@@ -1,5 +1,6 @@
 #include "tuning.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <array>
@@ -81,6 +82,7 @@ void shorten_queues(const Options& ib, int receives) {
   ib.require("RX_QUEUE_LEN", concat(receives));
   ib.require("RX_BUFS_GROW", concat(receives + receives / 8));
   ib.require("TX_BUFS_GROW", concat(receives / 8));
+  if (pinning_limit()) ib.require("ALLOC", "mmap");  // Huge pages would round each pool up.
 }
 
 void tune_connected(void* config, std::size_t segment) {
@@ -90,6 +92,8 @@ void tune_connected(void* config, std::size_t segment) {
   ib.require("TX_INLINE_RESP", "0");   // Or else it cannot read a few bytes.
   rc.require("RNR_RETRY_COUNT", "7");  // For ever: the peer may be computing.
   rc.prefer("FC_WND_SIZE", "128");
+  // A send's buffer comes back only when a later send to that peer completes. If the pool cannot grow, none might.
+  if (pinning_limit()) rc.require("TX_CQ_MODERATION", "0");
 }
 
 void tune_datagrams(void* config) {
@@ -103,6 +107,12 @@ void tune_datagrams(void* config) {
 }
 
 }  // namespace
+
+std::optional<std::size_t> pinning_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  return limit.rlim_cur;
+}
 
 void tune_domain(uct_md_config_t* config, const Device& device, const fairlead_job& job) {
   if (device.is_tcp()) return Options(config, "TCP_").require("AF_PRIO", device.ip.version == 4 ? "inet" : "inet6");

@@ -21,6 +21,15 @@ executable('knocker_test', 'knocker_test.cpp', dependencies: test_dep, override_
 # So does this one, which tests/mpi/test_ucx.py runs.
 if is_variable('transport_ucx')
   executable('ucx_test', 'ucx_test.cpp', dependencies: support_dep, override_options: test_options)
+
+  # It has its own UCX, and links no other.
+  program = executable('ucx_adapter_test', 'ucx_adapter_test.cpp', '../support/fake_uct.cpp',
+    objects: transport_ucx.extract_all_objects(recursive: false),
+    include_directories: include_directories('../../backends'),
+    dependencies: [test_dep, ucx_dep.partial_dependency(compile_args: true, includes: true)],
+    override_options: test_options,
+  )
+  test('ucx_adapter', program, suite: 'unit')
 endif
 
 subdir('collective')

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <netinet/in.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -157,7 +158,10 @@ TEST_F(Ucx, ShutsOutAStrayThatSpeaksUcx) {
 TEST_F(Ucx, KeepsFewSilentStrays) {
   const sockaddr_in port = listeners().at(0);
   std::vector<int> strays(200);
-  for (int& stray : strays) stray = call(port);
+  for (int& stray : strays) {
+    stray = call(port);
+    if ((&stray - strays.data()) % 50 == 0) run_for(Seconds(0.002));
+  }
   EXPECT_TRUE(job.run_until([&] { return std::ranges::count_if(strays, has_ended) == 200 - 128 - 2 * 2; }));
   for (const int rank : {0, 1}) job[rank].disconnect(1 - rank);
   run_for(Seconds(0.05));
@@ -165,6 +169,25 @@ TEST_F(Ucx, KeepsFewSilentStrays) {
   expect_traffic();
   job.close();
   for (const int stray : strays) close(stray);
+}
+
+TEST_F(Ucx, KeepsListeningAfterMoreStraysThanItHasDescriptors) {
+  const std::vector<sockaddr_in> ports = listeners();
+  std::vector<int> strays;
+  for (int i = 0; i < 500; ++i) {
+    const sockaddr_in& port = ports.at(0);
+    strays.push_back(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0));
+    std::ignore = connect(strays.back(), reinterpret_cast<const sockaddr*>(&port), sizeof port);
+  }
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit few{static_cast<rlim_t>(strays.back()) + 300, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &few), 0);
+  run_for(Seconds(0.05));
+  setrlimit(RLIMIT_NOFILE, &usual);
+  for (const int stray : strays) close(stray);
+  EXPECT_EQ(listeners().size(), ports.size());
+  expect_traffic();
 }
 
 // UCX keeps one of two sockets that cross, and may choose before the key has been sent on it.
