@@ -4,3 +4,9 @@ static_library('fuzz-targets', 'description.cpp', 'report.cpp', 'units.cpp',
   dependencies: headers_dep,
   override_options: test_options + ['unity=off'],
 )
+
+static_library('network-fuzz-targets', 'network_verbs.cpp', ucx_dep.found() ? ['network_gate.cpp', 'network_ucx.cpp'] : [],
+  include_directories: include_directories('..', '../../backends'),
+  dependencies: [headers_dep, ucx_dep],
+  override_options: test_options + ['unity=off'],
+)
