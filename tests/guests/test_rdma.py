@@ -133,12 +133,12 @@ class TestSoftRoce(OnEitherDriver):
         job = guests.on_both("ring", env=env, inside=pinning_at_most(256))
         job.finished().carried_by("mpi").said("going without ucx", "ulimit -l", times=2)
 
-    def test_ucx_copies_what_debians_usual_limit_cannot_pin(self, guests):
+    def test_ucx_copies_where_the_limit_leaves_room_only_for_its_queues(self, guests):
         case = "new_pages_at_the_same_address_are_what_is_sent"
         job = guests.on_both(
-            "address_space", case, env={**settings_for("ucx"), **READ_LARGE}, inside=pinning_at_most(8192)
+            "address_space", case, env={**settings_for("ucx"), **READ_LARGE}, inside=pinning_at_most(7200)
         )
-        job.finished().carried_by("ucx").said("copies large messages instead", "8192 KiB", times=2)
+        job.finished().carried_by("ucx").said("copies large messages instead", "7200 KiB", times=2)
 
     def test_settings_that_the_device_cannot_honour_are_named(self, guests):
         env = {"FAIRLEAD_TRANSPORTS": "verbs,mpi", "FAIRLEAD_GID_INDEX": "200", "FAIRLEAD_PARTITION_KEY": "0x8001"}
