@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/words.h"
 #include "engine/phrases.h"
+#include "engine/stamp.h"
 
 namespace fairlead {
 namespace {
@@ -43,8 +44,12 @@ void HangWatch::look(std::uint64_t work) {
     return;
   }
   if (waited_ >= config_.hang_time) return;
+  const Seconds halfway = config_.hang_time / 2;
+  const bool was_early = waited_ < halfway;
   waited_ += std::min(gap, kLongestGap);
-  if (waited_ >= config_.hang_time) warn(account());
+  if (waited_ >= config_.hang_time) return warn(account());
+  // A probe that is not repeated in the second half of the wait is no part of it.
+  if (was_early && waited_ >= halfway) probed_.reset();
 }
 
 std::string HangWatch::account() const {
@@ -69,6 +74,10 @@ std::string HangWatch::account() const {
 }
 
 void HangWatch::add_wanted(Lines& lines, std::string_view verb, const Envelope& pattern) const {
+  if (is_stamp(pattern)) {
+    return lines.push_back(concat("for the checksum of a message from rank ", pattern.source,
+                                  ", which that rank sends in its next MPI call", describe_links(pattern.source)));
+  }
   std::string line =
       concat(verb, " a message from ", describe_source(pattern), " ", describe_envelope(config_, pattern));
   if (const int rank = config_.identify(pattern).world_rank; rank >= 0) line += describe_links(rank);
@@ -106,8 +115,9 @@ std::string HangWatch::describe_send(const Send& send) const {
   const std::string what = concat("to send ", send.buffer.bytes, " bytes to rank ", send.peer, " ",
                                   describe_envelope(config_, send.envelope));
   if (send.phase == Send::Phase::kQueued) return concat(what, ", which has not left yet", describe_links(send.peer));
-  const bool is_untouched = send.moved == 0 || send.synchronous;
-  const bool is_unmatched = send.phase == Send::Phase::kAwaiting && is_untouched;
+  // An offered send that has moved awaits only a receipt. Any other that awaits is synchronous.
+  const bool was_granted = waits_for_receiver(send.route.protocol) && send.moved != 0;
+  const bool is_unmatched = send.phase == Send::Phase::kAwaiting && !was_granted;
   return concat(what, ", by ", describe_route(rails_, send.route), ": ",
                 is_unmatched ? "no receive has taken it" : "that rank has not taken all of it");
 }

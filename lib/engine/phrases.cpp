@@ -3,10 +3,12 @@
 #include <bit>
 
 #include "base/text.h"
+#include "engine/stamp.h"
 
 namespace fairlead {
 
 std::string describe_envelope(const EngineConfig& config, const Envelope& envelope) {
+  if (is_stamp(envelope)) return "with a message's checksum";
   const std::string place = config.identify(envelope).communicator;
   switch (channel_of(envelope.context)) {
     case Channel::kPointToPoint:

@@ -5,16 +5,10 @@
 
 #include "base/error.h"
 #include "engine/phrases.h"
+#include "engine/stamp.h"
 
 namespace fairlead {
 namespace {
-
-/// No communicator counts this far.
-constexpr std::uint64_t kStampContext = context_of((std::uint64_t{1} << 62) - 1, Channel::kHousekeeping);
-
-Envelope envelope_of_stamp(int sender, std::uint64_t message_number) {
-  return {kStampContext, sender, static_cast<std::int32_t>(message_number & INT32_MAX)};
-}
 
 /// CRC-64/XZ. The envelope is in it, so that a message that matched wrongly is found too.
 std::uint64_t checksum_of(const Envelope& envelope, const Buffer& payload) {

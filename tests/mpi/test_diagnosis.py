@@ -24,6 +24,7 @@ VERIFY = {"FAIRLEAD_VERIFY": "1"}
             ["to send 1048600 bytes to rank 1 with tag 5 on MPI_COMM_WORLD, by shm", "no receive has taken it"],
         ),
         ("a_loop_of_probes", ["probing for a message from any rank with tag 3 on MPI_COMM_WORLD"]),
+        ("a_receive_after_one_probe", ["to receive a message from rank 1 with tag 3"]),
         ("a_barrier_that_one_rank_is_late_for", ["from rank 1 in collective call"]),
     ],
 )
@@ -32,7 +33,13 @@ def test_a_long_wait_is_explained(mpi, case, phrases):
     job = mpi.run("mistakes", case, env=env).finished().said("rank 0", "no message has moved for 0.5 s")
     for phrase in phrases:
         job.require(phrase in job.err, phrase)
-    job.require("tag 9" not in job.err, "no word of a message that differs in more than one thing")
+    job.require("tag 9" not in job.err, "no word of a past probe, or of a message that differs in two things")
+
+
+def test_a_wait_for_a_checksum_is_called_that(mpi):
+    env = {**VERIFY, "FAIRLEAD_HANG_SECONDS": "0.5", "FAIRLEAD_RULES": "size>=1MiB -> shm/read"}
+    job = mpi.run("mistakes", "a_sender_that_computes_while_it_is_read", env=env).finished()
+    job.require("for the checksum of a message from rank 1" in job.err, "the checksum to be named")
 
 
 def test_a_shorter_wait_is_not(mpi):

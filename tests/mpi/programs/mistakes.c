@@ -39,6 +39,30 @@ NAMED_CASE(a_loop_of_probes) {
   }
 }
 
+NAMED_CASE(a_receive_after_one_probe) {
+  int found;
+  MPI_Barrier(WORLD);
+  if (rank == 0) {
+    MPI_Iprobe(MPI_ANY_SOURCE, 9, WORLD, &found, MPI_STATUS_IGNORE);
+    expect_pattern(8, 1, 1, 3, WORLD);
+  } else {
+    sleep_ms(LATE_MS);
+    send_pattern(8, 1, 0, 3, WORLD);
+  }
+}
+
+NAMED_CASE(a_sender_that_computes_while_it_is_read) {
+  MPI_Request request;
+  ring_of_all_sizes(WORLD);
+  if (rank == 0) {
+    expect_pattern(LARGE, 1, 1, 3, WORLD);
+  } else {
+    MPI_Isend(patterned(LARGE, 1), LARGE, MPI_BYTE, 0, 3, WORLD, &request);
+    sleep_ms(LATE_MS);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+}
+
 NAMED_CASE(a_barrier_that_one_rank_is_late_for) {
   if (rank == 1) sleep_ms(LATE_MS);
   CHECK_EQ(MPI_Barrier(WORLD), MPI_SUCCESS);
