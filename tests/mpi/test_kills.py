@@ -1,4 +1,4 @@
-"""Kills a rank at a random moment, start-up included. KILL_ROUNDS says how often."""
+"""Jobs that are killed or starved. KILL_ROUNDS says how often a rank is killed."""
 
 import os
 import random
@@ -9,29 +9,50 @@ from launcher import OVER_TCP, built, own_dev_shm, usable
 pytestmark = pytest.mark.one_host
 
 RANKS = 3
+ENDLESS = {"TRAFFIC_ROUNDS": 1_000_000}
 # The shell is process 1 of a namespace, so it sees all that the job leaves. The host's own files are kept elsewhere.
 THEN_LIST = """
     cd "$0" && "$@"
     status=$?
     for _ in $(seq 50); do
-        left=$(grep -ls "^Name:.random_traffic" /proc/[0-9]*/status | xargs -r grep -Ls "^State:.Z")
+        left=
+        for file in /proc/[0-9]*/stat; do
+            read -r id name state _ <"$file" && [ "$id" != 1 ] && [ "$state" != Z ] && left="$left$name"
+        done
         [ -n "$left" ] || break
         sleep 0.1
     done
     echo "status $status, processes [$left], segments [$(ls -A /dev/shm)], files [$(ls -A)]"
 """
+# The host keeps out of /dev/shm, so a mapping of it shows that Fairlead is there, and half-way through MPI_Init.
+UNTIL_A_SEGMENT_IS_MAPPED = "until grep -q /dev/shm/ /proc/$$/maps; do sleep 0.01; done"
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KILL_ROUNDS", "3"))))
 def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
+    """The moment is drawn from the whole start, from the making of segments, or from the traffic, by turns."""
     dice = random.Random(seed)
-    victim, delay = dice.randrange(RANKS), dice.uniform(0.01, 0.8)
-    killer = ["sh", "-c", f'{{ sleep {delay:.3f}; kill -KILL $$; }} & exec "$@"', "sh"]
+    victim = dice.randrange(RANKS)
+    wait = [
+        f"sleep {dice.uniform(0.01, 0.5):.3f}",
+        f"{UNTIL_A_SEGMENT_IS_MAPPED}; sleep {dice.uniform(0, 0.02):.3f}",
+        f"{UNTIL_A_SEGMENT_IS_MAPPED}; sleep {dice.uniform(0.1, 0.6):.3f}",
+    ][seed % 3]
+    killer = ["sh", "-c", f'{{ {wait}; kill -KILL $$; }} & exec "$@"', "sh"]
     work = mpi.folder / "work"
     work.mkdir()
-    env = {"TRAFFIC_ROUNDS": 1_000_000, "TRAFFIC_SEED": seed, "TMPDIR": work}
+    env = {**ENDLESS, "TRAFFIC_SEED": seed, "TMPDIR": work}
     groups = [mpi.ranks(1, built("random_traffic"), env=env, inside=killer * (rank == victim)) for rank in range(RANKS)]
     own_processes = usable(*own_dev_shm(), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     job = mpi.launch(*groups, around=[*own_processes, "sh", "-c", THEN_LIST, work], host=OVER_TCP, timeout=60)
     nothing_left = f"status {mpi.host.killed_status}, processes [], segments [], files []"
     job.require(nothing_left in job.out, "the job to end and leave nothing")
+    job.require("FAILED" not in job.err, "no wrong message before the end")
+    job.require({path.name for path in mpi.folder.iterdir()} <= {"work", "report.json"}, "no draft of the report")
+
+
+def test_with_no_byte_left_in_dev_shm_the_job_warns_and_finishes(mpi):
+    fill = ["sh", "-c", 'fallocate -l 8M /dev/shm/filler && exec "$@"', "sh"]
+    around = [*own_dev_shm("8m"), *fill]
+    job = mpi.run("random_traffic", ranks=RANKS, env={"TRAFFIC_ROUNDS": 3}, around=around, host=OVER_TCP).finished()
+    job.said("/dev/shm has 0 KiB free", "Enlarge").carried_by("mpi")
