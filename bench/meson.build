@@ -5,6 +5,7 @@ endif
 # Plain MPI programs, built as the tests' are. docs/performance.md says how to run them.
 if is_variable('host_mpi_dep') and not get_option('benchmarks').disabled()
   executable('allreduce_bench', 'allreduce_bench.c', dependencies: host_mpi_dep)
+  executable('overlap', 'overlap.c', dependencies: host_mpi_dep)
   executable('yardstick', 'yardstick.c', dependencies: host_mpi_dep)
   executable('summands_bench', 'summands_bench.c', link_with: libfairlead,
              dependencies: [host_mpi_dep, public_dep, cpp.find_library('m')])

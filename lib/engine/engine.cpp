@@ -24,7 +24,8 @@ Engine::Engine(EngineConfig config)
       monitor_(config_, rails_, directory_, courier_, herald_),
       sender_(rails_, directory_, courier_, stager_, router_, stopwatch_),
       fetcher_(config_, rails_, router_, sender_, stager_),
-      receiver_(config_.unexpected_budget, rails_, directory_, sender_, fetcher_, stager_, stopwatch_) {
+      relief_(config_, router_),
+      receiver_(config_.unexpected_budget, rails_, directory_, sender_, fetcher_, relief_, stager_, stopwatch_) {
   if (!config_.counts_traffic) sender_.stop_counting();
   if (config_.verifies) {
     verifier_ = std::make_unique<Verifier>(config_, rails_, directory_, sender_, receiver_, copier(), completions_);
@@ -60,6 +61,7 @@ Engine::Engine(EngineConfig config)
       if (header.value < fragment.size() || header.value > wire::kEagerLimit) return false;
       [[fallthrough]];
     case Kind::kOffer:
+    case Kind::kCopyOffer:
       return receiver_.on_message(peer, {lead, header.envelope, header.value, rank, rail.index}, fragment);
     case Kind::kSpread:
       return decode_shares(fragment) &&

@@ -146,6 +146,7 @@ class Engine {
     if (stager_.is_busy()) events += stager_.poll();
     if (courier_.has_backlog()) events += courier_.pump_backlog();
     if (sender_.has_backlog()) events += sender_.pump_backlog();
+    if (relief_.is_watching()) events += receiver_.relieve_stalled(events != 0);
     if (stopwatch_.is_running()) [[unlikely]]
       stopwatch_.leave_poll();
     return events;
@@ -185,6 +186,7 @@ class Engine {
   Monitor monitor_;
   Sender sender_;
   Fetcher fetcher_;
+  Relief relief_;
   Receiver receiver_;
   std::unique_ptr<Verifier> verifier_;
   std::unique_ptr<HangWatch> hang_watch_;

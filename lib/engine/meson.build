@@ -18,6 +18,7 @@ core_sources += files(
   'pipe.cpp',
   'rails.cpp',
   'receiver.cpp',
+  'relief.cpp',
   'router.cpp',
   'sender.cpp',
   'shares.cpp',

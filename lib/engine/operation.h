@@ -53,6 +53,7 @@ struct Operation {
 
 struct Send : Operation {
   bool synchronous = false;  ///< Finish only once a receive has matched.
+  bool nonblocking = false;  ///< The rank may compute before it polls again.
 
   // The rest is the engine's.
   enum class Phase : std::uint8_t { kQueued, kPushing, kAwaiting, kStreaming, kEnded };
@@ -93,6 +94,8 @@ struct Receive : Operation {
   // The rest is the engine's.
   bool posted = false;
   bool from_gpu = false;
+  enum class Relief : std::uint8_t { kNone, kWatched, kReading };
+  Relief relief = Relief::kNone;
   std::uint64_t posting_order = 0;
   std::size_t expected = 0;  ///< Payload that the sender will send.
   Fetch* fetch = nullptr;

@@ -75,6 +75,7 @@ struct Peer {
   ByNumber<Arrival, &Arrival::among_filling> filling;
   ByNumber<Operation, &Operation::by_number> receiving;
   FetchLine fetches;
+  std::uint64_t relieved_below = 0;  ///< Data of earlier messages may still come after a read has ended them.
   bool asked_to_throttle = false;
 
   // Connecting.

@@ -55,7 +55,9 @@ void Receiver::accept_offer(Peer& peer, Receive& receive, std::uint8_t rail_inde
   const bool lands_in_place = buffer.layout == nullptr && receive.consumer == nullptr && rail.can_read(buffer.memory);
   const bool reads = !key.empty() && connection != nullptr && lands_in_place && !rail.moves_pieces();
   if (timed) start_timing(peer, receive, reads || key.empty());
-  if (!reads) return ask_for_data(peer, receive, Kind::kGrant);
+  const bool is_copy = !reads || lead.kind() == Kind::kCopyOffer;
+  if (reads && is_copy) relief_.watch(receive, rail, connection, key);
+  if (is_copy) return ask_for_data(peer, receive, Kind::kGrant);
   ++reads_;
   rail.table.read(connection, key.data(), key.size(), 0, buffer.base, receive.expected, buffer.memory, &receive);
 }
@@ -65,9 +67,30 @@ void Receiver::ask_for_data(Peer& peer, Receive& receive, Kind how) {
   sender_.tell(peer, how, receive.number, receive.expected);
 }
 
+bool Receiver::relieve_stalled(bool something_moved) {
+  const std::size_t started = relief_.look(something_moved);
+  reads_ += started;
+  return started != 0;
+}
+
+void Receiver::end_copy(Peer& peer, Receive& receive, bool wants_receipt) {
+  if (receive.relief != Receive::Relief::kNone) relief_.forget(receive);
+  peer.receiving.erase(peer.receiving.iterator_to(receive));
+  end_timing(peer, receive, true);
+  if (wants_receipt) sender_.tell(peer, Kind::kMatched, receive.number, receive.expected);
+  stager_.finish(receive);
+}
+
 void Receiver::on_read_done(Receive& receive, bool succeeded) {
   --reads_;
   Peer& peer = directory_[receive.peer];
+  if (receive.relief == Receive::Relief::kReading) {
+    // The copy has gone on meanwhile, and after a failed read it still does.
+    receive.relief = Receive::Relief::kNone;
+    if (!succeeded && receive.moved != receive.expected) return;
+    peer.relieved_below = std::max(peer.relieved_below, receive.number + 1);
+    return end_copy(peer, receive, true);
+  }
   end_timing(peer, receive, succeeded);
   if (!succeeded) return ask_for_data(peer, receive, Kind::kReadFailed);
   sender_.tell(peer, Kind::kMatched, receive.number, receive.expected);
@@ -106,16 +129,13 @@ bool Receiver::on_data(Peer& peer, const wire::DataHeader& header, Bytes data) {
     if (receive.fetch != nullptr) return on_piece(peer, receive, header.offset, data);
     if (header.offset != receive.moved || data.size() > receive.expected - receive.moved) return false;
     land(receive, header.offset, data, receive.expected);
-    if (receive.moved == receive.expected) {
-      peer.receiving.erase(found);
-      end_timing(peer, receive, true);
-      if (header.lead.synchronous()) sender_.tell(peer, Kind::kMatched, receive.number, receive.expected);
-      stager_.finish(receive);
+    if (receive.moved == receive.expected && receive.relief != Receive::Relief::kReading) {
+      end_copy(peer, receive, header.lead.synchronous());
     }
     return true;
   }
   const auto found = peer.filling.find(header.lead.number());
-  if (found == peer.filling.end()) return false;
+  if (found == peer.filling.end()) return header.lead.number() < peer.relieved_below;
   Arrival& arrival = *found;
   if (header.offset != arrival.data.size() || data.size() > arrival.bytes - header.offset) return false;
   arrival.data.insert(arrival.data.end(), data.data(), data.data() + data.size());

@@ -12,6 +12,7 @@
 #include "engine/fetcher.h"
 #include "engine/matcher.h"
 #include "engine/rails.h"
+#include "engine/relief.h"
 #include "engine/sender.h"
 #include "engine/stager.h"
 
@@ -23,13 +24,14 @@ class Receiver {
  public:
   using Bytes = std::span<const std::byte>;
 
-  Receiver(std::size_t budget, Rails& rails, Directory& directory, Sender& sender, Fetcher& fetcher, Stager& stager,
+  Receiver(std::size_t budget, Rails& rails, Directory& directory, Sender& sender, Fetcher& fetcher, Relief& relief, Stager& stager,
            Stopwatch& stopwatch)
       : budget_(budget),
         rails_(rails),
         directory_(directory),
         sender_(sender),
         fetcher_(fetcher),
+        relief_(relief),
         stager_(stager),
         stopwatch_(stopwatch) {}
 
@@ -61,6 +63,8 @@ class Receiver {
   void on_cancel(Peer& peer, const wire::LongHeader& header);
   void on_read_done(Receive& receive, bool succeeded);
   void on_read_done(Fetch::Piece& piece, bool succeeded);
+  /// Returns whether it has started a read.
+  bool relieve_stalled(bool something_moved);
 
   std::size_t unexpected_bytes() const { return unexpected_bytes_; }
   std::size_t unexpected_messages() const { return matcher_.unexpected().size(); }
@@ -104,6 +108,7 @@ class Receiver {
 
   void accept_offer(Peer& peer, Receive& receive, std::uint8_t rail, wire::Lead lead, Bytes key);
   bool on_piece(Peer& peer, Receive& receive, std::size_t offset, Bytes data);
+  void end_copy(Peer& peer, Receive& receive, bool wants_receipt);
   void end_fetch_if_whole(Peer& peer, Receive& receive);
   void start_timing(Peer& peer, const Receive& receive, bool goes_as_offered);
   void end_timing(Peer& peer, const Receive& receive, bool succeeded);
@@ -121,6 +126,7 @@ class Receiver {
   Directory& directory_;
   Sender& sender_;
   Fetcher& fetcher_;
+  Relief& relief_;
   Stager& stager_;
   Stopwatch& stopwatch_;
   Pool<Arrival> arrivals_;

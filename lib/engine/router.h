@@ -69,6 +69,8 @@ class Router {
   /// What large messages on this rail are priced at.
   double bytes_per_second(bool on_node, const Rail& rail) const;
 
+  bool has_binding_routes() const { return config_.selector->is_binding(); }
+
   /// The table lives as long as the router. `reach` has at least one rail.
   const RouteTable& table_for(const Reach& reach);
 

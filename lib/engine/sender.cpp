@@ -20,10 +20,10 @@ Peer::Control request_to_cancel(const Send& send) {
 }
 
 /// A network may hold fragments back until this rank's next MPI call, which can be hours away. So a granted send over
-/// it marks its data synchronous, and ends only when the receiver has it all.
+/// it marks its data synchronous, and ends only when the receiver has it all. So does one that may yet be read.
 bool needs_receipt(const Send& send, const Rails& rails) {
   const Rail& rail = rails[send.route.rail];
-  return send.phase == Phase::kStreaming && (rail.pipe.has_value() || rail.is_guarded());
+  return send.phase == Phase::kStreaming && (rail.pipe.has_value() || rail.is_guarded() || send.exposed);
 }
 
 }  // namespace
@@ -177,10 +177,19 @@ void Sender::hear_time(const Peer& peer, const wire::LongHeader& answer) {
   router_.observe(timed_, tells ? std::optional(time) : std::nullopt);
 }
 
+bool Sender::may_need_relief(const Peer& peer, const Send& send) const {
+  const Rail& rail = rails_[send.route.rail];
+  const Buffer& buffer = send.buffer;
+  if (!send.nonblocking || buffer.bytes <= kEagerLimit || buffer.layout != nullptr || is_on_gpu(buffer)) return false;
+  const bool reads = rail.can_read(buffer.memory) && (peer.reach.refusing_reads >> rail.index & 1) == 0;
+  return reads && peer.reach.on_node && !rail.pipe && !rail.moves_pieces() && !router_.has_binding_routes();
+}
+
 bool Sender::offer(Peer& peer, Send& send) {
   const Rail& rail = rails_[send.route.rail];
   if (send.route.protocol != Protocol::kCopy && rail.moves_pieces()) return offer_spread(peer, send);
-  if (send.route.protocol == Protocol::kRead && !send.exposed) {
+  const bool timed = stopwatch_.is_timing(Stopwatch::kSending, peer.rank, send.number);
+  if (!send.exposed && (send.route.protocol == Protocol::kRead || (!timed && may_need_relief(peer, send)))) {
     const Buffer& buffer = send.buffer;
     send.exposed =
         buffer.bytes != 0 && rail.table.expose(rail.handle, buffer.base, buffer.bytes, buffer.memory, &send.exposure);
@@ -188,10 +197,10 @@ bool Sender::offer(Peer& peer, Send& send) {
     if (!send.exposed) send.route.protocol = Protocol::kCopy;
   }
   const Buffer key = send.exposed ? Buffer::of(send.exposure.key, send.exposure.key_bytes) : Buffer{};
-  const bool timed = stopwatch_.is_timing(Stopwatch::kSending, peer.rank, send.number);
   if (timed) timed_.route = send.route;
+  const Kind kind = send.exposed && send.route.protocol == Protocol::kCopy ? Kind::kCopyOffer : Kind::kOffer;
   const wire::LongHeader header{
-      {Kind::kOffer, send.number, timed, is_on_gpu(send.buffer)}, send.envelope, send.buffer.bytes};
+      {kind, send.number, timed, is_on_gpu(send.buffer)}, send.envelope, send.buffer.bytes};
   return emit(peer, rail.index, header, key, 0, key.bytes);
 }
 
@@ -262,12 +271,26 @@ void Sender::cancel(Send& send) {
 }
 
 void Sender::grant(Peer& peer, Send& send) {
-  withdraw(send);
+  if (send.route.protocol != Protocol::kCopy) withdraw(send);
   send.route.protocol = Protocol::kCopy;
   send.phase = Phase::kStreaming;
   peer.lanes[send.route.rail].streams.push_back(send);
   stager_.expect(send, 0, send.wanted);
   backlog(peer);
+}
+
+bool Sender::end_relieved(Peer& peer, std::uint64_t number) {
+  for (Peer::Lane& lane : peer.lanes) {
+    const auto found = std::ranges::find(lane.streams, number, &Operation::number);
+    if (found == lane.streams.end()) continue;
+    auto& send = static_cast<Send&>(*found);
+    if (!send.exposed) return false;
+    lane.streams.erase(found);
+    send.route.protocol = Protocol::kRead;
+    finish(send);
+    return true;
+  }
+  return false;
 }
 
 bool Sender::hear(Peer& peer, const wire::LongHeader& answer) {
@@ -285,7 +308,7 @@ bool Sender::hear(Peer& peer, const wire::LongHeader& answer) {
   }
 
   const auto found = peer.awaiting.find(answer.lead.number());
-  if (found == peer.awaiting.end()) return false;
+  if (found == peer.awaiting.end()) return kind == Kind::kMatched && end_relieved(peer, answer.lead.number());
   auto& send = static_cast<Send&>(*found);
   const bool offered = waits_for_receiver(send.route.protocol);
   const bool sensible =

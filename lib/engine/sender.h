@@ -132,10 +132,13 @@ class Sender {
   bool announce(Peer& peer, Send& send);
   void consider_timing(Peer& peer, Send& send);
   void hear_time(const Peer& peer, const wire::LongHeader& answer);
+  bool may_need_relief(const Peer& peer, const Send& send) const;
   bool offer(Peer& peer, Send& send);
   bool push_data(Peer& peer, Send& send);
   bool push_range(Peer& peer, Send& send, const Route& route, std::size_t& offset, std::size_t end);
   void grant(Peer& peer, Send& send);
+  /// The receiver has read what was left of a granted send. False if there is no such send.
+  bool end_relieved(Peer& peer, std::uint64_t number);
   void withdraw(Send& send);
   void finish(Send& send);
 

@@ -14,6 +14,7 @@ enum class Kind : std::uint8_t {
   kInline,  ///< ShortHeader, then the whole payload.
   kEager,   ///< LongHeader with the payload's size, then its first part. kData follows on the same rail.
   kOffer,   ///< LongHeader with the payload's size, then the key to read it by on this rail, if there is one.
+  kCopyOffer,  ///< The same, but the key is for use only if the granted data stalls.
   kSpread,  ///< LongHeader with the payload's size, then the shares of the rails that it can be fetched by.
   // From the sender.
   kData,    ///< DataHeader, then a part of the payload.
@@ -46,7 +47,7 @@ class Lead {
               static_cast<std::uint64_t>(kind)) {}
 
   Kind kind() const { return static_cast<Kind>(word_ & (kFromGpu - 1)); }
-  bool is_offer() const { return kind() == Kind::kOffer || kind() == Kind::kSpread; }
+  bool is_offer() const { return kind() >= Kind::kOffer && kind() <= Kind::kSpread; }
   std::uint64_t number() const { return word_ >> 8; }
   /// The sender waits for kMatched: once this inline or eager message has matched, or once all this data has come.
   bool synchronous() const { return (word_ & kSynchronous) != 0; }

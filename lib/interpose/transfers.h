@@ -61,6 +61,7 @@ inline void set_status(MPI_Status* status, const Receive& receive) {
 [[gnu::always_inline]] inline Request& send_request(Communicator& on, const Envelope& envelope, const Buffer& buffer) {
   Request& request = runtime->requests.take(Request::Kind::kSend, on);
   request.layout = buffer.layout;
+  request.send.nonblocking = true;
   request.send.envelope.assign(envelope);
   request.send.buffer.assign(buffer);
   return request;

@@ -48,6 +48,9 @@ class Selector {
 
   /// Ranges in rising order, the last up to SIZE_MAX. At least one candidate takes every size.
   virtual std::vector<Range> plan(const Situation& situation, std::span<const Candidate> candidates) const = 0;
+
+  /// Whether a message must keep its protocol even when another would be quicker just then.
+  virtual bool is_binding() const { return false; }
 };
 
 /// The table of a selector plugin.

@@ -17,6 +17,8 @@ class RuleSelector final : public Selector {
  public:
   explicit RuleSelector(std::vector<Rule> rules) : rules_(std::move(rules)) {}
 
+  bool is_binding() const override { return true; }
+
   std::vector<Range> plan(const Situation& situation, std::span<const Candidate> candidates) const override {
     Preference forced;
     forced.wants = [&](const Candidate& candidate, std::size_t bytes) {

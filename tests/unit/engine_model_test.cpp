@@ -148,6 +148,7 @@ class RandomProgram final : Continuation {
     static constexpr std::array<std::size_t, 8> kEdges = {1, 64, 192, 960, 1920, 8 << 10, 32 << 10, 64 << 10};
     Shape shape;
     shape.bytes = dice_.percent(35) ? dice_.pick(kEdges) - 1 + dice_.below(3) : dice_.below(4 << dice_.below(16));
+    if (dice_.percent(4)) shape.bytes += kEagerLimit;
     if (dice_.percent(35)) shape.memory = dice_.percent(75) ? FAIRLEAD_MEMORY_GPU : FAIRLEAD_MEMORY_CXL;
     if (dice_.percent(30)) shape.block = 1 + shape.bytes / 100 + dice_.below(100);
     shape.backwards = dice_.percent(30);
@@ -160,6 +161,7 @@ class RandomProgram final : Continuation {
     Sent& send = sent_[peer].emplace_back(engine, any_envelope(rank), any_shape(), dice_.next());
     open_sends_.push_back(&send);
     send.synchronous = dice_.percent(25);
+    send.nonblocking = dice_.percent(70);
     if (!send.synchronous && dice_.percent(30) && engine.try_send(peer, send.envelope, send.buffer)) {
       send.done = true;
     } else {

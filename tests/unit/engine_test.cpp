@@ -219,6 +219,55 @@ TEST_F(Reads, FallBackToACopyWithoutAKeyThatFits) {
   }
 }
 
+class AbsentSender : public EngineTest {
+ protected:
+  /// A pipelined copy, whose sender polls this often and then computes.
+  Outgoing& leave_after(int steps, unsigned failed_read_percent = 0, bool nonblocking = true) {
+    begin({.fabric = {.failed_read_percent = failed_read_percent}, .time_per_step = Seconds(1e-3)});
+    Outgoing& send = prepare(1, {kLarge});
+    send.nonblocking = nonblocking;
+    send_by(kNear, kCopy, send);
+    while (job->balance().sent == job->balance().arrived) job->step();
+    receive(1, {kLarge});
+    job->step(steps);
+    job->asleep = 0;
+    job->step(300);
+    return send;
+  }
+
+  bool ends_well_on_return(const Outgoing& send) {
+    job->asleep = -1;
+    return job->settle() && send.done && receives.back().got(send) && job->fabric().usage().exposures == 0;
+  }
+};
+
+TEST_F(AbsentSender, HoldsUpNoReceiveWheneverItLeaves) {
+  for (int steps = 0; steps < 60; ++steps) {
+    const Outgoing& send = leave_after(steps);
+    EXPECT_TRUE(receives.back().got(send)) << steps;
+    EXPECT_TRUE(ends_well_on_return(send)) << steps;
+  }
+}
+
+TEST_F(AbsentSender, IsCountedAsARead) {
+  EXPECT_TRUE(ends_well_on_return(leave_after(0)));
+  EXPECT_EQ(messages_by(kRead), 1U);
+}
+
+TEST_F(AbsentSender, FinishesTheCopyIfTheReadIsRefused) {
+  for (int steps = 0; steps < 60; steps += 3) {
+    EXPECT_TRUE(ends_well_on_return(leave_after(steps, 100))) << steps;
+    EXPECT_EQ(messages_by(kCopy), 1U);
+  }
+}
+
+TEST_F(AbsentSender, IsNotExpectedOfABlockingSend) {
+  const Outgoing& send = leave_after(0, 0, false);
+  EXPECT_FALSE(receives.back().done);
+  EXPECT_TRUE(ends_well_on_return(send));
+  EXPECT_EQ(job->fabric().usage().reads, 0U);
+}
+
 using DeviceMemory = EngineTest;
 
 TEST_F(DeviceMemory, FaultsWhenTheCpuTouchesIt) {
