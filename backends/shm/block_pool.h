@@ -51,6 +51,9 @@ class BlockPool {
     return loan.newest = block;
   }
 
+  /// The block that `lend` would give next, if any.
+  const Block* next_in(std::size_t size_class) const { return spare_[size_class]; }
+
   /// Takes back what the reader has finished with.
   template <typename Rule>
   void reclaim(Loan& loan, RingWriter<Rule>& ring) {

@@ -11,6 +11,14 @@ constexpr std::size_t kLooksPerPoll = 4;
 constexpr std::uint32_t kPollsPerHousekeeping = 4096;
 /// A peer that keeps sending must not keep the caller here.
 constexpr int kMaxBatch = 64;
+/// All lines of a fragment up to this size are asked for at once. A longer copy is quicker by itself.
+constexpr std::size_t kMaxPrefetched = BlockPool::kSizes[1];
+
+template <bool kToWrite>
+void prefetch(const std::byte* fragment, std::size_t bytes) {
+  if (bytes > kMaxPrefetched) return;
+  for (std::size_t offset = 0; offset < bytes; offset += kLine) __builtin_prefetch(fragment + offset, kToWrite);
+}
 
 }  // namespace
 
@@ -60,6 +68,16 @@ void* Rail::reserve_block(Connection& connection, std::size_t bytes) {
   return meeting_.own.base() + block->offset;
 }
 
+void Rail::commit_block(Connection& connection, std::uint32_t bytes) {
+  const BlockPool::Block& block = *connection.loan.newest;
+  connection.out.next().offset = block.offset;  // Only now, as the reader is polling this line.
+  connection.out.publish(bytes);
+  // The next fragment is likely as long, and would have to wait for its lines' last reader to give them up.
+  if (const BlockPool::Block* next = pool_.next_in(block.size_class)) {
+    prefetch<true>(meeting_.own.base() + next->offset, bytes);
+  }
+}
+
 BlockPool::Block* Rail::borrow_after_reclaiming(Connection& connection, std::size_t size_class) {
   std::erase_if(borrowers_, [this](Connection* borrower) {
     pool_.reclaim(borrower->loan, borrower->out);
@@ -85,6 +103,7 @@ int Rail::drain(Connection& connection) {
         break;
       }
       fragment = connection.peer_base + slot->offset;
+      prefetch<false>(fragment, bytes);
     } else if (bytes > Slot::kCapacity) {
       connection.in.read(pair);
       fragment = reinterpret_cast<const std::byte*>(&pair);

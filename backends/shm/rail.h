@@ -54,11 +54,8 @@ class Rail {
 
   void commit(Connection& connection, std::size_t size) {
     const auto bytes = static_cast<std::uint32_t>(size);
-    if (bytes > SlotPair::kCapacity) {
-      connection.out.next().offset = connection.loan.newest->offset;  // Only now, as the reader is polling this line.
-    } else if (bytes > Slot::kCapacity) {
-      return connection.out.publish(outgoing_pair_, bytes);
-    }
+    if (bytes > SlotPair::kCapacity) return commit_block(connection, bytes);
+    if (bytes > Slot::kCapacity) return connection.out.publish(outgoing_pair_, bytes);
     connection.out.publish(bytes);
   }
 
@@ -77,6 +74,7 @@ class Rail {
 
  private:
   void* reserve_block(Connection& connection, std::size_t bytes);
+  void commit_block(Connection& connection, std::uint32_t bytes);
   BlockPool::Block* borrow_after_reclaiming(Connection& connection, std::size_t size_class);
   int drain(Connection& connection);
   int look_for_newcomers();

@@ -24,8 +24,8 @@ class Receiver {
  public:
   using Bytes = std::span<const std::byte>;
 
-  Receiver(std::size_t budget, Rails& rails, Directory& directory, Sender& sender, Fetcher& fetcher, Relief& relief, Stager& stager,
-           Stopwatch& stopwatch)
+  Receiver(std::size_t budget, Rails& rails, Directory& directory, Sender& sender, Fetcher& fetcher, Relief& relief,
+           Stager& stager, Stopwatch& stopwatch)
       : budget_(budget),
         rails_(rails),
         directory_(directory),

@@ -199,8 +199,7 @@ bool Sender::offer(Peer& peer, Send& send) {
   const Buffer key = send.exposed ? Buffer::of(send.exposure.key, send.exposure.key_bytes) : Buffer{};
   if (timed) timed_.route = send.route;
   const Kind kind = send.exposed && send.route.protocol == Protocol::kCopy ? Kind::kCopyOffer : Kind::kOffer;
-  const wire::LongHeader header{
-      {kind, send.number, timed, is_on_gpu(send.buffer)}, send.envelope, send.buffer.bytes};
+  const wire::LongHeader header{{kind, send.number, timed, is_on_gpu(send.buffer)}, send.envelope, send.buffer.bytes};
   return emit(peer, rail.index, header, key, 0, key.bytes);
 }
 

@@ -11,11 +11,11 @@ namespace fairlead::wire {
 
 enum class Kind : std::uint8_t {
   // These begin a message, and are matched in the order of their numbers.
-  kInline,  ///< ShortHeader, then the whole payload.
-  kEager,   ///< LongHeader with the payload's size, then its first part. kData follows on the same rail.
-  kOffer,   ///< LongHeader with the payload's size, then the key to read it by on this rail, if there is one.
+  kInline,     ///< ShortHeader, then the whole payload.
+  kEager,      ///< LongHeader with the payload's size, then its first part. kData follows on the same rail.
+  kOffer,      ///< LongHeader with the payload's size, then the key to read it by on this rail, if there is one.
   kCopyOffer,  ///< The same, but the key is for use only if the granted data stalls.
-  kSpread,  ///< LongHeader with the payload's size, then the shares of the rails that it can be fetched by.
+  kSpread,     ///< LongHeader with the payload's size, then the shares of the rails that it can be fetched by.
   // From the sender.
   kData,    ///< DataHeader, then a part of the payload.
   kCancel,  ///< LongHeader with the envelope. It follows its message on the same rail.
