@@ -63,7 +63,7 @@ int open_if_same(const std::string& path, const Whereabouts& where, std::size_t 
   struct stat file {};
   const bool same = stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_dev == where.device &&
                     file.st_ino == where.inode && static_cast<std::size_t>(file.st_size) == bytes;
-  return same ? open(path.c_str(), O_RDONLY | O_CLOEXEC) : -1;
+  return same ? open(path.c_str(), O_RDWR | O_CLOEXEC) : -1;
 }
 
 }  // namespace
@@ -80,8 +80,7 @@ Segment Segment::create(std::size_t bytes) {
   reserve(segment.descriptor_, bytes);
   // The kernel drops the lock when this process ends, which is how a peer can tell.
   const struct flock lock = whole_file();
-  if (fcntl(segment.descriptor_, F_OFD_SETLK, &lock) != 0 ||
-      !segment.map(bytes, PROT_READ | PROT_WRITE, MAP_POPULATE)) {
+  if (fcntl(segment.descriptor_, F_OFD_SETLK, &lock) != 0 || !segment.map(bytes, MAP_POPULATE)) {
     throw Error("cannot lock and map a file in ", kFolder, ": ", std::strerror(errno));
   }
   segment.header().nonce = random_nonce();
@@ -91,15 +90,16 @@ Segment Segment::create(std::size_t bytes) {
 std::optional<Segment> Segment::attach(const Whereabouts& where, std::size_t bytes) {
   for (const std::string& path : {concat("/proc/", where.process, "/fd/", where.descriptor), path_of(where.nonce)}) {
     Segment segment(open_if_same(path, where, bytes));
-    if (segment.descriptor_ >= 0 && segment.map(bytes, PROT_READ, 0) && segment.header().nonce == where.nonce) {
+    if (segment.descriptor_ >= 0 && segment.map(bytes, 0) && segment.header().nonce == where.nonce) {
       return segment;
     }
   }
   return std::nullopt;
 }
 
-bool Segment::map(std::size_t bytes, int protection, int flags) {
-  void* base = mmap(nullptr, bytes, protection, MAP_SHARED | flags, descriptor_, 0);
+// Peers never write, but on an AMD EPYC a message of 8 KiB takes a quarter longer if its reader has read-only pages.
+bool Segment::map(std::size_t bytes, int flags) {
+  void* base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | flags, descriptor_, 0);
   if (base == MAP_FAILED) return false;
   madvise(base, bytes, MADV_DONTFORK);
   base_ = static_cast<std::byte*>(base);

@@ -66,7 +66,7 @@ class Segment {
 
  private:
   explicit Segment(int descriptor) : descriptor_(descriptor) {}
-  bool map(std::size_t bytes, int protection, int flags);
+  bool map(std::size_t bytes, int flags);
 
   int descriptor_ = -1;
   std::byte* base_ = nullptr;
