@@ -16,6 +16,11 @@ def mca(**settings: object) -> list[str]:
     return [word for name, value in settings.items() for word in ("--mca", name, str(value))]
 
 
+def tuning() -> list[str]:
+    """Open MPI's best flags for shared memory."""
+    return mca(btl_vader_single_copy_mechanism="none", btl_vader_eager_limit=32768)
+
+
 def open_mpi_tool(name: str) -> str:
     """Plain mpicc and mpirun may be MPICH's where both are installed."""
     return shutil.which(f"{name}.openmpi") or name

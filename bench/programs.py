@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from mpis import open_mpi
+from mpis import open_mpi, tuning
 from workloads import WORKLOADS, Folder, Outcome, Workload
 
 
@@ -34,6 +34,11 @@ def print_routes(workload: Workload, build: Path, launcher: list[str]) -> Outcom
     return outcome
 
 
+def speed_up(without: list[float], with_it: list[float]) -> str:
+    ratios = [slow / fast for slow, fast in zip(without, with_it, strict=True)]
+    return f"{median(ratios):.2f} times as fast ({min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} rounds)"
+
+
 def compare(name: str, args: argparse.Namespace) -> bool:
     """Returns whether the results agree."""
     workload, build = WORKLOADS[name], args.build.resolve()
@@ -42,17 +47,17 @@ def compare(name: str, args: argparse.Namespace) -> bool:
     host = [*open_mpi(), "-np", str(args.ranks)]
     fairlead = [*host, "env", f"LD_PRELOAD={build}/lib/interpose/libfairlead.so", *sums]
     print(f"{name}: {workload.title}, {args.ranks} ranks", flush=True)
-    pairs = []
+    launchers = [fairlead, host, host + tuning()] if args.tuned else [fairlead, host]
+    rounds = []
     for turn in range(args.rounds):
-        order = 1 if turn % 2 == 0 else -1  # Neither always goes first.
-        pairs.append([run(workload, build, launcher) for launcher in [host, fairlead][::order]][::order])
-    ratios = [without.seconds / with_it.seconds for without, with_it in pairs]
-    print(f"  without Fairlead  {median(pair[0].seconds for pair in pairs):.2f} s")
-    print(
-        f"  with Fairlead     {median(pair[1].seconds for pair in pairs):.2f} s, {median(ratios):.2f} times as fast"
-        f" ({min(ratios):.2f} to {max(ratios):.2f} in {args.rounds} rounds)"
-    )
-    results = {outcome.results for pair in pairs for outcome in pair}
+        order = 1 if turn % 2 == 0 else -1  # None always goes first.
+        rounds.append([run(workload, build, launcher) for launcher in launchers[::order]][::order])
+    seconds = [[outcomes[place].seconds for outcomes in rounds] for place in range(len(launchers))]
+    print(f"  without Fairlead  {median(seconds[1]):.2f} s")
+    print(f"  with Fairlead     {median(seconds[0]):.2f} s, {speed_up(seconds[1], seconds[0])}")
+    if args.tuned:
+        print(f"  the tuned host    {median(seconds[2]):.2f} s; Fairlead is {speed_up(seconds[2], seconds[0])}")
+    results = {outcome.results for outcomes in rounds for outcome in outcomes}
     if args.routes:
         results.add(print_routes(workload, build, fairlead).results)
     if len(results) == 1:
@@ -68,6 +73,7 @@ def main() -> int:
     parser.add_argument("programs", nargs="*", help=f"of {', '.join(WORKLOADS)} (default: all)")
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tuned", action="store_true", help="also run the host with its best flags")
     parser.add_argument("--routes", action="store_true", help="also show which routes Fairlead used")
     args = parser.parse_intermixed_args()
     names = args.programs or list(WORKLOADS)

@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from compare import FLAGS, Contender
+from compare import FLAGS, SOURCE, Contender
 from mpis import OPEN_MPI, mca
 
 RIGS = Path(__file__).resolve().parent.parent / "tests" / "rigs"
@@ -70,7 +70,9 @@ def compare(transport: str, pair: tuple[Contender, Contender], cases: list[str],
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("library", type=Path, help="the library to preload")
-    parser.add_argument("cases", nargs="*", default=["pingpong"], help="CASE or CASE:BYTES (default: pingpong)")
+    parser.add_argument(
+        "cases", nargs="*", default=["pingpong", "midway"], help="CASE or CASE:BYTES (default: both ping-pongs)"
+    )
     parser.add_argument("--transport", choices=["ucx", "mpi", "cxl"], action="append", help="default: ucx and mpi")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--ceiling", type=float, default=float("inf"), help="fail if a ratio is above this")
@@ -84,7 +86,7 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:  # Both hosts see it, and may run what is in it.
         program = Path(scratch) / "yardstick"
-        subprocess.run(["mpicc.openmpi", *FLAGS, "-o", program], check=True)
+        subprocess.run(["mpicc.openmpi", *FLAGS, SOURCE, "-o", program], check=True)
         worst = [
             compare(transport, contenders(transport, args.library.resolve(), program), args.cases, args.rounds)
             for transport in args.transport or ["ucx", "mpi"]

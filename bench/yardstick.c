@@ -135,6 +135,7 @@ static const struct {
   int bytes[6];
 } cases[] = {
     {"pingpong", pingpong, {8, 1024, 8192, 65536, 1 << 20, kMaxBytes}},
+    {"midway", pingpong, {1 << 17, 1 << 18, 1 << 19}},  // Only if it is named.
     {"stream", stream, {8, 1024}},
     {"halo", halo, {512, 8192, 65536, 1 << 20}},
     {"strided", strided, {8192, 1 << 18}},
@@ -179,7 +180,7 @@ static int wanted(const char* name, int bytes, int argc, char** argv) {
   snprintf(exact, sizeof exact, "%s:%d", name, bytes);
   for (int i = 1; i < argc; ++i)
     if (!strcmp(argv[i], name) || !strcmp(argv[i], exact)) return 1;
-  return argc == 1;
+  return argc == 1 && strcmp(name, "midway") != 0;
 }
 
 int main(int argc, char** argv) {
