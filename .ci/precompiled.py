@@ -1,4 +1,4 @@
-"""Precompiles precompiled.h with clang, for the checks in which the speed of the code does not count."""
+"""Precompiles the usual headers with clang, for the checks in which the speed of the code does not count."""
 
 import fcntl
 import hashlib
@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-HEADER = Path(__file__).resolve().with_suffix(".h")
+HEADER = Path(__file__).resolve().parent.parent / "pch" / "standard.h"
 # These override a target's own, so that few forms of the header are needed. Optimising costs more than it saves.
 COMMON_FLAGS = ["-O0", "-fPIC", "-pthread"]
 SHAPES_THE_HEADER = ("-std", "-f", "-m", "-DNDEBUG", "-DGTEST")

@@ -24,7 +24,7 @@ compile_sanitized() {
   rm -f "$folder"/*.pch # The system's headers may have changed.
   CC=clang CXX=$batching CXX_LD=lld configure "$folder" \
     -Dwerror=false -Dwarning_level=0 -Dtests=enabled -Dmpi=disabled -Dcommand=disabled "-Db_sanitize=$sanitizers" \
-    -Db_lundef=false -Doptimization=0 "-Dcpp_args=$flags" "-Dunity=$unity" -Dunity_size=1000 &&
+    -Db_lundef=false -Db_pch=false -Doptimization=0 "-Dcpp_args=$flags" "-Dunity=$unity" -Dunity_size=1000 &&
     ninja -C "$folder" build.ninja &&
     needed_targets "$folder" "$@" | xargs -d '\n' ninja -C "$folder" -j "$(nproc)"
 }

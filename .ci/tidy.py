@@ -38,13 +38,17 @@ def say(text: str) -> None:
 
 
 def flags_of(entry: dict[str, str]) -> tuple[str, ...]:
-    """The compiler and its flags, without those that only name this file or its target."""
+    """The compiler and its flags, without those that only name this file or its target, or g++'s precompiled header."""
     words = iter(shlex.split(entry["command"]))
     flags = []
     for word in words:
-        if word in ("-MQ", "-MF", "-o", "-c"):
+        if word in ("-MQ", "-MF", "-o", "-c", "-include"):
             next(words)
-        elif word != "-MD" and Path(word).name != "ccache" and not is_idle_private_folder(word, entry):
+        elif (
+            word not in ("-MD", "-fpch-preprocess")
+            and Path(word).name != "ccache"
+            and not is_idle_private_folder(word, entry)
+        ):
             flags.append(word)
     return tuple(flags)
 
@@ -71,7 +75,12 @@ class Tidy:
         # A file that two targets build is checked once.
         entries = reversed(json.loads((build / "compile_commands.json").read_text()))
         self.entries = {(build / entry["file"]).resolve(): entry for entry in entries}
-        (scratch / "compile_commands.json").write_text(json.dumps(list(self.entries.values())))
+        commands = [
+            {"directory": entry["directory"], "file": entry["file"], "arguments": [*flags_of(entry), entry["file"]]}
+            for entry in self.entries.values()
+            if not entry["file"].endswith(".h")
+        ]
+        (scratch / "compile_commands.json").write_text(json.dumps(commands))
 
     def run(self, *arguments: str | Path) -> str:
         command = [CLANG_TIDY, "--quiet", "--use-color=false", *UNWARNED, *arguments]

@@ -13,7 +13,8 @@ subdir('select')
 subdir('engine')
 subdir('collective')
 core_dep = declare_dependency(
-  link_with: static_library('fairlead-core', core_sources, dependencies: headers_dep, pic: true),
+  link_with: static_library('fairlead-core', core_sources, dependencies: headers_dep, pic: true,
+                            cpp_pch: '../pch/standard.h'),
   dependencies: headers_dep,
 )
 

@@ -28,6 +28,7 @@ fairlead_command = executable('fairlead',
   include_directories: include_directories('..'),
   dependencies: [output_dep, cli11_dep, command_json_dep],
   link_with: explain_replay,
+  cpp_pch: '../../pch/command.h',
   override_options: ['optimization=0'],
   install: true,
 )

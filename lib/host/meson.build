@@ -35,7 +35,8 @@ host_sources_of_abi = {
 host_deps = {}
 foreach abi, mpi : mpi_of_abi
   uses = [core_dep, mpi['headers']]
-  archive = static_library('fairlead-host-' + abi, host_sources, host_sources_of_abi[abi], dependencies: uses, pic: true)
+  archive = static_library('fairlead-host-' + abi, host_sources, host_sources_of_abi[abi], dependencies: uses, pic: true,
+                           cpp_pch: '../../pch/host.h')
   host_deps += {abi: declare_dependency(link_with: archive, dependencies: uses)}
 endforeach
 host_dep = host_deps[default_abi]

@@ -33,6 +33,7 @@ foreach abi, host : host_deps
   name = abi == default_abi ? 'fairlead' : 'fairlead-' + abi
   libfairlead_of_abi += {abi: shared_library(name, interpose_sources, interpose_sources_of_abi[abi],
     dependencies: host,
+    cpp_pch: '../../pch/host.h',
     link_args: ['-Wl,--version-script=' + exports, '-Wl,-z,nodelete'],
     link_depends: exports,
     install: true,

@@ -1,5 +1,4 @@
-// The headers that most files include. The plain build does without this, and so finds a missing #include.
-#pragma once
+// The headers that most files include. Precompiling them saves a quarter of the build; -Db_pch=false does without.
 
 #include <algorithm>
 #include <array>
