@@ -1,7 +1,9 @@
 """Jobs whose cables are pulled, between the hosts of tests/rigs/netns. The host MPI keeps to the slower cable, e0."""
 
+import shutil
+
 import pytest
-from folders import BUILD
+from folders import BUILD, ROOT
 from launcher import RIGS, usable
 from test_two_hosts import HOST_OPTIONS
 
@@ -17,11 +19,15 @@ CUT = "1 ip link set e1 down"
 BLACK_HOLE = "1 tc qdisc replace dev e1 root pfifo limit 0"
 
 
-def on_unlike_cables(mpi, case, script="", each=1, env=None, rig=(), **options):
-    env = {"OUTAGE_SCRIPT": script, "UCX_TLS": "tcp,self", **(env or {})}
-    groups = [["-H", f"{host}:{each}", *mpi.ranks(each, "outage", case, env=env)] for host in "ab"]
+def on_two_hosts(mpi, *program, each=1, env, rig=(), **options):
+    env = {"UCX_TLS": "tcp,self", **env}
+    groups = [["-H", f"{host}:{each}", *mpi.ranks(each, *program, env=env)] for host in "ab"]
     around = usable("env", "RATE0=250mbit", "RATE1=1gbit", *rig, RIGS / "netns")
     return mpi.launch(*groups, host=HOST_OPTIONS, around=around, **options)
+
+
+def on_unlike_cables(mpi, case, script="", env=None, **options):
+    return on_two_hosts(mpi, "outage", case, env={"OUTAGE_SCRIPT": script, **(env or {})}, **options)
 
 
 def striped_bytes(job, device):
@@ -51,6 +57,22 @@ def test_the_host_takes_over_from_the_only_rail(mpi):
     env = {"FAIRLEAD_DEVICES": "e1", "FAIRLEAD_RULES": "any -> ucx"}
     job = on_unlike_cables(mpi, "ping_pongs", CUT, env=env).finished()
     job.said("ucx (e1) failed", "Going on over mpi", times=1).carried_by("ucx", "mpi")
+
+
+@pytest.mark.default_host
+@pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
+def test_lammps_has_the_same_results_when_its_cable_is_cut(mpi):
+    def melt(between, env):
+        script = (ROOT / "apps/inputs/melt.lmp").read_text().replace("run 100000", f"run 50\n{between}\nrun 200")
+        (mpi.folder / "melt.lmp").write_text(script)
+        job = on_two_hosts(mpi, shutil.which("lmp"), "-in", "melt.lmp", "-log", "none", env=env)
+        job.require(job.status == 0, "LAMMPS to finish")
+        return job, (mpi.folder / "final.dump").read_text()
+
+    _, expected = melt("", {"FAIRLEAD_DISABLE": "1"})
+    job, found = melt("shell ip link set e1 down", {"FAIRLEAD_DEVICES": "e1", "FAIRLEAD_RULES": "any -> ucx"})
+    job.said("ucx (e1) failed", times=1).carried_by("ucx", "mpi")
+    assert found == expected
 
 
 def test_a_peer_that_computes_is_no_failure(mpi):
