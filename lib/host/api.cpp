@@ -98,8 +98,10 @@ std::string library_version() {
   int length = 0;
   api.Get_library_version(text.data(), &length);
   text.resize(text.find_first_of(std::string_view(",\n\0", 3)));
-  // MPICH lays its answer out as a table.
-  if (text.starts_with("MPICH Version:")) text = concat("MPICH ", trim(text.substr(text.find(':') + 1)));
+  // MPICH and MVAPICH lay their answers out as a table.
+  if (const std::size_t label = text.find(" Version:"); label != std::string::npos) {
+    text = concat(text.substr(0, label), " ", trim(text.substr(text.find(':', label) + 1)));
+  }
   std::ranges::replace(text, '\t', ' ');
   return text;
 }

@@ -24,6 +24,7 @@ namespace {
 /// Open MPI's handlers may do as they like.
 struct LateHandlers {
   static int conclude(int result) { return result; }
+  static bool has_failed(int result) { return result != MPI_SUCCESS; }
 };
 #endif
 
@@ -120,7 +121,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   static int makes_comm(Arguments... arguments) {
     const bool for_host = host::is_host_code(maker_address());
     const int result = fenced<kParent>(arguments...);
-    if (result != MPI_SUCCESS) return result;
+    if (LateHandlers::has_failed(result)) return result;
     if (for_host) {
       disown(*pick<kMade>(arguments...));
     } else {
@@ -133,7 +134,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   static int makes_object(Arguments... arguments) {
     const std::uint64_t id = fence_with_id(pick<kParent>(arguments...));
     const int result = waiting(arguments...);
-    if (result == MPI_SUCCESS) adopt_object(*pick<kMade>(arguments...), pick<kParent>(arguments...), id);
+    if (!LateHandlers::has_failed(result)) adopt_object(*pick<kMade>(arguments...), pick<kParent>(arguments...), id);
     return result;
   }
 };

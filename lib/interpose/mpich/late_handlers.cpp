@@ -48,6 +48,8 @@ Handler* stand_in_for(Handler* handler) { return stand_in_for(handler, std::make
 
 }  // namespace
 
+bool LateHandlers::has_failed(int result) { return result != MPI_SUCCESS || !noted.empty(); }
+
 void LateHandlers::call_noted() {
   is_counted_ = false;
   --depth;

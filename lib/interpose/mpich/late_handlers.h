@@ -23,6 +23,9 @@ class LateHandlers {
     return result;
   }
 
+  /// Whether a call of the host's has failed. Having called a handler of the program's, MPICH 5.0 returns success.
+  static bool has_failed(int result);
+
   static inline constinit std::atomic<bool> any_made = false;
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local int depth = 0;
 

@@ -125,6 +125,9 @@ static void start_a_session(void) {
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
   MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
   MPI_Request request = hold_up_rank_1();
+#ifdef OPEN_MPI
+  MPI_Wait(&request, MPI_STATUS_IGNORE);  // Not even its own messages move during the next call.
+#endif
   MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   ring_of_all_sizes(comm);
