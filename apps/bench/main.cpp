@@ -133,6 +133,7 @@ class Bench {
                 .tables = {}};
     if (world_.rank != 0) return;
     std::printf("Fairlead and %s. The ratio is the host's time over Fairlead's.\n", results_.host_mpi.c_str());
+    std::printf("A ? marks one whose times were unsteady, as on a busy node.\n");
     if (results_.host_has_thread_multiple) {
       std::printf(
           "The host runs with MPI_THREAD_MULTIPLE, as Fairlead needs. Alone, it may be quicker at small sizes.\n");

@@ -67,7 +67,9 @@ class Lane {
 
   void record() {
     std::ranges::sort(samples_);
-    series_.points.push_back({round_.message.count * sizeof(double), samples_[samples_.size() / 2], carried_by_});
+    const auto quartile = [&](std::size_t which) { return samples_[which * samples_.size() / 4]; };
+    series_.points.push_back(
+        {round_.message.count * sizeof(double), quartile(2), quartile(3) / quartile(1), carried_by_});
   }
 
   bool is_too_slow() const { return round_seconds_ > kLongestRound; }

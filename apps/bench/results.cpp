@@ -22,6 +22,7 @@ namespace fs = std::filesystem;
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
+constexpr double kWidestSteadySpread = 1.5;
 
 constexpr Quantity kTime{"microseconds", [](const Point& point) { return point.seconds * 1e6; }};
 constexpr Quantity kBandwidth{
@@ -54,6 +55,7 @@ Json json_of(const Results& results) {
           row["bytes_per_second"] = static_cast<double>(point.bytes) / point.seconds;
           row["messages_per_second"] = 1 / point.seconds;
         }
+        row["spread"] = point.spread;
         row["carried_by"] = point.carried_by;
         rows.push_back(std::move(row));
       }
@@ -95,13 +97,14 @@ std::string size_text(std::size_t bytes) {
 
 void print(const Table& table) {
   const bool is_stream = table.test == "stream";
-  std::printf("\n%s\n%8s %12s %12s %6s", table.title().c_str(), "size", "host us", "Fairlead us", "ratio");
+  std::printf("\n%s\n%8s %12s %12s %6s ", table.title().c_str(), "size", "host us", "Fairlead us", "ratio");
   if (is_stream) std::printf(" %9s %11s", "MB/s", "messages/s");
   std::printf(table.peer != 0 ? "  %-20s %12s\n" : "  %s\n", "route", "best forced");
   for (const Point& ours : table.series[1].points) {
     const Point& hosts = *find_point(table.series[0], ours.bytes);
-    std::printf("%8s %12.2f %12.2f %6.2f", size_text(ours.bytes).c_str(), kTime.of(hosts), kTime.of(ours),
-                hosts.seconds / ours.seconds);
+    const bool is_steady = std::max(hosts.spread, ours.spread) <= kWidestSteadySpread;
+    std::printf("%8s %12.2f %12.2f %6.2f%c", size_text(ours.bytes).c_str(), kTime.of(hosts), kTime.of(ours),
+                hosts.seconds / ours.seconds, is_steady ? ' ' : '?');
     if (is_stream) std::printf(" %9.1f %11.0f", kBandwidth.of(ours), 1 / ours.seconds);
     std::printf("  %-*s", table.peer != 0 ? 20 : 0, join(ours.carried_by, " ").c_str());
     print_best_forced(table, ours.bytes);

@@ -9,6 +9,7 @@ namespace fairlead::bench {
 struct Point {
   std::size_t bytes = 0;
   double seconds = 0;                   ///< For one message or call.
+  double spread = 1;                    ///< The upper quartile of its samples over the lower.
   std::vector<std::string> carried_by;  ///< The routes that rank 0's payload took.
 };
 

@@ -21,7 +21,7 @@ def results_of(mpi, job):
     job.require(job.status == 0 and "Saved" in job.out, "the benchmark to finish")
     document = json.loads((mpi.folder / "bench-results" / "results.json").read_text())
     assert document["format"] == 1
-    assert all(row["seconds"] > 0 for row in document["results"])
+    assert all(row["seconds"] > 0 and row["spread"] >= 1 for row in document["results"])
     return document["job"], document["results"]
 
 
@@ -54,6 +54,7 @@ def test_bench_times_every_test_and_route_beside_the_host_and_draws_them(mpi):
     assert len(lines) == len({row["by"] for row in rows if row["test"] == "latency"})
 
 
+@pytest.mark.default_host  # Over TCP, MPICH 4.0 often hangs in its own MPI_Finalize.
 def test_bench_finds_each_class_of_peer_on_two_hosts(mpi):
     groups = [
         ["-H", f"{host}:2", *ranks(2, "--largest 256 latency allreduce", "FAIRLEAD_TRANSPORTS=shm,mpi")]
@@ -70,6 +71,7 @@ def test_bench_finds_each_class_of_peer_on_two_hosts(mpi):
     assert not [row for row in rows if row["team"] == "off-node" and row["by"].startswith("shm")]
 
 
+@pytest.mark.one_host
 def test_bench_takes_gpu_buffers_from_the_stand_in_driver(mpi):
     built("gpu_routes")
     variables = [f"LD_LIBRARY_PATH={STAND_IN}", "CUDA_STAND_IN_DELAY_US=10", "CUDA_STAND_IN_LATE_UPLOADS=1"]
@@ -79,6 +81,7 @@ def test_bench_takes_gpu_buffers_from_the_stand_in_driver(mpi):
     assert carriers(rows, "shm/copy") == {"pcie+shm/copy"}
 
 
+@pytest.mark.one_host
 @pytest.mark.parametrize(
     ("count", "options", "variables", "words"),
     [
@@ -94,6 +97,7 @@ def test_bench_says_once_why_it_cannot_start(mpi, count, options, variables, wor
     mpi.launch(ranks(count, options, *variables)).failed().said(words, times=1)
 
 
+@pytest.mark.default_host
 @pytest.mark.parametrize(
     ("options", "words"), [("", "mpirun -np 2"), ("--largest 1", "--largest"), ("ping", "latency")]
 )
