@@ -1,8 +1,9 @@
 """The manual agrees with the tree."""
 
 import re
+import subprocess
 
-from folders import ROOT
+from folders import BUILD, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,6 +32,17 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_leads_to_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} - {link.partition("#")[0] for link in links(PAGES[0])} == set()
+
+
+def test_the_command_prints_what_the_manual_shows(tmp_path):
+    """A transcript may break off with an ellipsis."""
+    text = "".join(page.read_text() for page in PAGES)
+    transcripts = re.findall(r"^```console\n\$ fairlead (.*?)\n(.*?)(?:…\n)?```", text, re.MULTILINE | re.DOTALL)
+    assert transcripts
+    for arguments, shown in transcripts:
+        command = [BUILD / "apps" / "fairlead" / "fairlead", *arguments.split()]
+        printed = subprocess.check_output(command, env={"XDG_CONFIG_HOME": tmp_path}, text=True, timeout=60)
+        assert printed[: len(shown)] == shown
 
 
 def test_the_messages_of_the_troubleshooting_page_are_real():

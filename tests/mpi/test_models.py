@@ -22,6 +22,7 @@ def test_climate_keeps_its_mass_to_rounding_and_most_of_its_energy(mpi):
     assert abs(float(printed["relative change of energy"])) < 0.02
 
 
+@pytest.mark.one_host
 def test_climate_has_gravity_waves_of_the_known_speed(mpi):
     # Rotation makes this wave 4.5% faster than sqrt(g H).
     gravity, depth, coriolis, wavenumber = 9.81, 10e3, 1e-4, math.sqrt(2) * 2 * math.pi / (85 * 100e3)
@@ -40,12 +41,14 @@ def test_climate_gives_the_same_bits_on_any_number_of_ranks_with_reproducible_su
     assert results(2, "plain")[0] != one[0], "the fingerprint does not see the last bits"
 
 
+@pytest.mark.one_host
 def test_md_keeps_its_atoms_and_its_energy(mpi):
     printed = run(mpi, "md", "--cells 4 --settle 200 --steps 2000")
     assert printed["atoms"].startswith("256 ")
     assert abs(float(printed["drift of energy per atom"])) < 1e-3
 
 
+@pytest.mark.one_host
 def test_md_reaches_a_published_state_point(mpi):
     """The equation of state of M. Thol, G. Rutkai, R. Span, J. Vrabec and R. Lustig, Int. J. Thermophys. 36, 25 (2015),
     as evaluated in GUIDE.md of the examples for M. P. Allen and D. J. Tildesley's Computer Simulation of Liquids."""
@@ -54,6 +57,7 @@ def test_md_reaches_a_published_state_point(mpi):
     assert float(printed["mean pressure"]) == pytest.approx(0.9897, abs=0.08)
 
 
+@pytest.mark.one_host
 def test_md_follows_one_trajectory_however_the_box_is_cut(mpi):
     """Five ranks have slabs much thinner than the cutoff, and eight cut every axis."""
     energies = [float(run(mpi, "md", "--settle 60 --steps 60", ranks)["mean energy per atom"]) for ranks in (1, 5, 8)]
@@ -67,6 +71,7 @@ def test_a_model_gives_the_same_bits_without_fairlead(mpi, name, options):
     assert run(mpi, name, options, preload=[])["fingerprint"] == run(mpi, name, options)["fingerprint"]
 
 
+@pytest.mark.one_host
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
