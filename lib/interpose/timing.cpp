@@ -88,8 +88,10 @@ Table observed(const Table& inner, host::Observers& observers) {
   observing = &observers;
   int rank = 0;
   host::api.Comm_rank(MPI_COMM_WORLD, &rank);
-  // A time limit reaches all ranks at once, and they are not to race for one file.
-  if (rank == 0) termination_watch = new host::TerminationWatch([] { report_early_end("SIGTERM"); });
+  // A time limit reaches all ranks at once, and they are not to race for one file. The others only linger, as a
+  // launcher kills rank 0 as soon as any of them has died.
+  termination_watch = new host::TerminationWatch(
+      [rank] { rank == 0 ? report_early_end("SIGTERM") : std::this_thread::sleep_for(std::chrono::seconds(1)); });
 
   Table table = {
 #define EXPORTED(name, arguments) reinterpret_cast<Target>(&enter<Function::name FAIRLEAD_AND_WORDS(arguments)>),

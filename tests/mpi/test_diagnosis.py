@@ -8,6 +8,7 @@ pytestmark = pytest.mark.one_host
 VERIFY = {"FAIRLEAD_VERIFY": "1"}
 
 
+@pytest.mark.one_host
 @pytest.mark.parametrize(
     ("case", "phrases"),
     [
@@ -36,6 +37,7 @@ def test_a_long_wait_is_explained(mpi, case, phrases):
     job.require("tag 9" not in job.err, "no word of a past probe, or of a message that differs in two things")
 
 
+@pytest.mark.default_host
 def test_a_wait_for_a_checksum_is_called_that(mpi):
     env = {**VERIFY, "FAIRLEAD_HANG_SECONDS": "0.5", "FAIRLEAD_RULES": "size>=1MiB -> shm/read"}
     job = mpi.run("mistakes", "a_sender_that_computes_while_it_is_read", env=env).finished()

@@ -1,4 +1,4 @@
-"""Jobs that are killed or starved. KILL_ROUNDS says how often a rank is killed."""
+"""Jobs that are killed, stopped or starved. KILL_ROUNDS says how often a rank is killed."""
 
 import os
 import random
@@ -51,8 +51,28 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
     job.require({path.name for path in mpi.folder.iterdir()} <= {"work", "report.json"}, "no draft of the report")
 
 
+@pytest.mark.one_host
 def test_with_no_byte_left_in_dev_shm_the_job_warns_and_finishes(mpi):
     fill = ["sh", "-c", 'fallocate -l 8M /dev/shm/filler && exec "$@"', "sh"]
     around = [*own_dev_shm("8m"), *fill]
     job = mpi.run("random_traffic", ranks=RANKS, env={"TRAFFIC_ROUNDS": 3}, around=around, host=OVER_TCP).finished()
     job.said("/dev/shm has 0 KiB free", "Enlarge").carried_by("mpi")
+
+
+# A batch system signals the launcher, and the launcher the ranks.
+TIME_LIMIT = """
+    "$@" >out &
+    until grep -qs ^case out; do kill -0 $! || exit; sleep 0.02; done
+    sleep 0.3
+    kill -TERM $!
+    wait
+"""
+
+
+def test_a_time_limit_leaves_a_partial_report(mpi):
+    usual_patience = {"odls_base_sigkill_timeout": "1"}
+    around = ["sh", "-c", TIME_LIMIT, "sh"]
+    job = mpi.run("random_traffic", ranks=RANKS, env=ENDLESS, around=around, host=usual_patience)
+    partial = job.report["partial"]
+    assert (partial["ended_by"], partial["rank"]) == ("SIGTERM", 0)
+    assert job.report["missing_ranks"] == [1, 2] and job.bytes_over("shm") > 0
