@@ -6,6 +6,8 @@ endif
 if is_variable('host_mpi_dep') and not get_option('benchmarks').disabled()
   executable('allreduce_bench', 'allreduce_bench.c', dependencies: host_mpi_dep)
   executable('overlap', 'overlap.c', dependencies: host_mpi_dep)
+  executable('neighbours', 'neighbours.c', dependencies: host_mpi_dep)
+  executable('posted', 'posted.c', dependencies: host_mpi_dep)
   executable('yardstick', 'yardstick.c', dependencies: host_mpi_dep)
   executable('summands_bench', 'summands_bench.c', link_with: libfairlead,
              dependencies: [host_mpi_dep, public_dep, cpp.find_library('m')])

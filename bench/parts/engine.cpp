@@ -2,7 +2,10 @@
 
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
 #include <array>
+#include <numeric>
+#include <random>
 #include <thread>
 #include <vector>
 
@@ -14,24 +17,49 @@
 namespace fairlead {
 namespace {
 
-/// Receives are posted, and messages then take them in the reverse order: the worst case for a list.
-void match_posted(benchmark::State& state, std::int32_t source) {
+/// Reverse order is the worst case for a list, and random order for caches.
+enum class Order { kAsPosted, kReverse, kRandom };
+
+void over_depths(benchmark::internal::Benchmark* benchmark) {
+  benchmark->ArgName("depth");
+  for (const int depth : {1, 64, 1000, 100'000}) benchmark->Arg(depth);
+}
+
+/// Receives are posted, each for the pattern that `wanted` makes of its message. Then the messages come in `order`.
+void match_posted(benchmark::State& state, Envelope (*wanted)(Envelope), Order order) {
   const auto depth = static_cast<std::int32_t>(state.range(0));
+  const auto message = [](std::int32_t index) { return Envelope{0, index, index}; };
   std::vector<Receive> receives(depth);
-  for (std::int32_t tag = 0; tag < depth; ++tag) receives[tag].envelope = {0, source, tag};
+  for (std::int32_t index = 0; index < depth; ++index) receives[index].envelope = wanted(message(index));
+  std::vector<std::int32_t> arrivals(depth);
+  std::iota(arrivals.begin(), arrivals.end(), 0);
+  if (order == Order::kReverse) std::ranges::reverse(arrivals);
+  if (order == Order::kRandom) std::ranges::shuffle(arrivals, std::mt19937(depth));
   Matcher matcher;
   for ([[maybe_unused]] auto _ : state) {
     for (Receive& receive : receives) matcher.post(receive);
-    for (std::int32_t tag = depth - 1; tag >= 0; --tag) {
-      if (matcher.take_receive({0, 1, tag}) != &receives[tag]) return state.SkipWithError("a wrong match");
+    for (const std::int32_t index : arrivals) {
+      if (matcher.take_receive(message(index)) != &receives[index]) return state.SkipWithError("a wrong match");
     }
   }
   state.SetItemsProcessed(state.iterations() * depth);
 }
-BENCHMARK_CAPTURE(match_posted, named_source, 1)->ArgName("depth")->Arg(1)->Arg(64)->Arg(4096);
-BENCHMARK_CAPTURE(match_posted, any_source, kAny)->ArgName("depth")->Arg(1)->Arg(64)->Arg(4096);
 
-/// The same with the messages first.
+Envelope exact(Envelope message) { return message; }
+Envelope any_source(Envelope message) { return {message.context, kAny, message.tag}; }
+Envelope any_tag(Envelope message) { return {message.context, message.source, kAny}; }
+Envelope anything(Envelope message) { return {message.context, kAny, kAny}; }
+Envelope mixed(Envelope message) { return std::array{exact, any_source, any_tag}[message.tag % 3](message); }
+
+BENCHMARK_CAPTURE(match_posted, named_source, exact, Order::kReverse)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_posted, any_source, any_source, Order::kReverse)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_posted, any_tag, any_tag, Order::kReverse)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_posted, anything, anything, Order::kAsPosted)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_posted, mixed, mixed, Order::kReverse)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_posted, named_source_shuffled, exact, Order::kRandom)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_posted, mixed_shuffled, mixed, Order::kRandom)->Apply(over_depths);
+
+/// The messages come first, and receives take them in reverse order.
 void match_unexpected(benchmark::State& state, std::int32_t source) {
   const auto depth = static_cast<std::int32_t>(state.range(0));
   std::vector<Arrival> arrivals(depth);
@@ -46,8 +74,8 @@ void match_unexpected(benchmark::State& state, std::int32_t source) {
   }
   state.SetItemsProcessed(state.iterations() * depth);
 }
-BENCHMARK_CAPTURE(match_unexpected, named_source, 1)->ArgName("depth")->Arg(1)->Arg(64)->Arg(4096);
-BENCHMARK_CAPTURE(match_unexpected, any_source, kAny)->ArgName("depth")->Arg(1)->Arg(64)->Arg(4096);
+BENCHMARK_CAPTURE(match_unexpected, named_source, 1)->Apply(over_depths);
+BENCHMARK_CAPTURE(match_unexpected, any_source, kAny)->Apply(over_depths);
 
 /// Prices every route of so many rails and finds the cheapest for each size, as is done once for a class of peer.
 /// The wider a rail is the later it starts, so that each wins somewhere.

@@ -1,6 +1,7 @@
 # Plain MPI programs, linked to the host alone. The tests in the folder above start them.
 mpi_programs = [
   'address_space',
+  'alltoall',
   'bad_arguments',
   'buffering',
   'callbacks',
