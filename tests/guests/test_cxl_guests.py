@@ -1,6 +1,7 @@
 """`cxl` on the kernel's DAX and CXL drivers, and buffers in a memory-only NUMA node."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -72,16 +73,36 @@ def test_lammps_finds_the_labelled_device_and_gets_the_hosts_results(pair):
 
 
 def test_the_type_3_device(tmp_path):
-    # QEMU emulates each access to it, so this takes a small part of it, and the cases that move little.
-    cases = "--gtest_filter=*Bookkeeping*:*AfterBeingFull*:*NotConnected*:*Reopened*"
+    # QEMU emulates each access to it, so this takes a small part of it, and unless asked, the cases that move little.
+    is_whole = bool(os.environ.get("TEST_WHOLE_CXL_SUITE"))
+    cases = "*" if is_whole else "*Bookkeeping*:*AfterBeingFull*:*NotConnected*:*Reopened*"
     script = f"""
         ndctl create-namespace -f -e namespace0.0 -m devdax -M mem -s 16M >/dev/null
         export FAIRLEAD_CXL_PATH=$(echo /dev/dax*) FAIRLEAD_CXL_FLUSH=always
         {COMMAND} info --json >{OUT}/info.json
-        {shlex.join(map(str, CONFORMANCE))} '{cases}'
+        {shlex.join(map(str, CONFORMANCE))} '--gtest_filter={cases}' --gtest_output=json:{OUT}/cases.json
+        TEST_DAX_DEVICE_TO_UNBIND=$FAIRLEAD_CXL_PATH {BUILD}/tests/cxl/cxl_test '--gtest_filter=Device.*'
     """
-    conforms(in_one_guest("guest-cxl", tmp_path, "sh", "-ec", script, timeout=3 * TIMEOUT_SECONDS))
+    job = in_one_guest("guest-cxl", tmp_path, "sh", "-ec", script, timeout=3 * TIMEOUT_SECONDS)
+    conforms(job)
+    job.require("OK ] Device.ThatIsTakenAway" in job.out, "a job to outlive the device's driver")
     assert listed(json.loads((tmp_path / "info.json").read_text()))["CXL region", "region0"]["bytes"] == 256 << 20
+
+
+@pytest.mark.skipif(not os.environ.get("TEST_WHOLE_CXL_SUITE"), reason="TEST_WHOLE_CXL_SUITE is not set")
+def test_a_device_that_is_system_memory_is_refused_with_the_cure(tmp_path):
+    script = f"""
+        modprobe kmem
+        echo offline >/sys/devices/system/memory/auto_online_blocks
+        echo dax0.0 >/sys/bus/dax/drivers/device_dax/unbind
+        echo dax0.0 >/sys/bus/dax/drivers/kmem/new_id
+        FAIRLEAD_CXL_PATH={DEVICE} {COMMAND} info --json >{OUT}/info.json
+    """
+    job = in_one_guest("guest-cxl", tmp_path, "sh", "-ec", script, timeout=2 * TIMEOUT_SECONDS)
+    job.require(job.status == 0, "the device to become system memory")
+    info = json.loads((tmp_path / "info.json").read_text())
+    assert "NUMA node" in listed(info)["DAX device", DEVICE]["details"]
+    assert "daxctl reconfigure-device --mode=devdax" in cxl_in(info)["problem"]
 
 
 def test_a_memory_only_node(tmp_path):
