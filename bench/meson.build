@@ -23,7 +23,9 @@ if not benchmark_dep.found()
 endif
 
 parts = executable('parts', 'parts/datatypes.cpp', 'parts/engine.cpp',
-  include_directories: include_directories('../backends'),
+  is_variable('fakes') ? 'parts/idle_peers.cpp' : [],
+  include_directories: include_directories('../backends', '../tests'),
+  link_with: get_variable('fakes', []),
   dependencies: [core_dep, benchmark_dep],
 )
 benchmark('parts', parts, timeout: 300)

@@ -4,9 +4,9 @@
 #include <list>
 #include <memory>
 
-#include "cheapest.h"
 #include "ending.h"
 #include "input.h"
+#include "support/cheapest.h"
 #include "support/cluster.h"
 #include "support/user_buffer.h"
 
@@ -161,7 +161,7 @@ class Run {
 
  private:
   test::ClusterOptions choose_options() {
-    static const Cheapest kCheapest;
+    static const test::Cheapest kCheapest;
     test::ClusterOptions options;
     const unsigned bits = input_.below(256);
     options.node_of = {0, (bits & 1) != 0 ? 0 : 1};

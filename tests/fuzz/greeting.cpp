@@ -2,9 +2,9 @@
 
 #include "engine/greeting.h"
 
-#include "cheapest.h"
 #include "ending.h"
 #include "input.h"
+#include "support/cheapest.h"
 #include "support/fake_fabric.h"
 #include "support/fake_host.h"
 #include "support/messages.h"
@@ -48,7 +48,7 @@ class LyingPipe final : public Pipe {
 };
 
 EngineConfig config_for(int rank, Pipe& pipe, const test::FakeFabric& fabric) {
-  static const fuzz::Cheapest kCheapest;
+  static const test::Cheapest kCheapest;
   EngineConfig config;
   config.rank = rank;
   config.node_of = {0, 1};

@@ -8,8 +8,8 @@
 #include <fstream>
 
 #include "base/error.h"
-#include "select/lower_envelope.h"
 #include "select/profile.h"
+#include "support/cheapest.h"
 #include "support/cluster.h"
 #include "support/messages.h"
 
@@ -20,14 +20,6 @@ using namespace std::chrono_literals;
 
 constexpr int kNear = 0, kFar = 1;  // The fabric's devices. The near one starts cheaper.
 constexpr std::size_t kLarge = 70'000;
-
-class CheapestSelector final : public Selector {
- public:
-  std::vector<Range> plan(const Situation& situation, std::span<const Candidate> candidates) const override {
-    return lower_envelope(candidates, situation.buffered_bytes, preference);
-  }
-  Preference preference;
-};
 
 /// Rank 0 sends to rank 1. Time passes in ticks, and a device takes a set number of them for a large payload.
 class Learning : public testing::Test {
@@ -110,7 +102,7 @@ class Learning : public testing::Test {
   Clock::time_point now;
   Dice dice{1};
   Bytes out = Bytes(kLarge), in = Bytes(kLarge);
-  CheapestSelector selector;
+  Cheapest selector;
   std::unique_ptr<Cluster> job;
 };
 

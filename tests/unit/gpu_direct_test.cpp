@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "select/lower_envelope.h"
+#include "support/cheapest.h"
 #include "support/cluster.h"
 #include "support/messages.h"
 #include "support/scratch.h"
@@ -25,12 +25,6 @@ const std::string kAlsoBesideIt = kInnerSwitch + "/0000:06:08.0/0000:09:00.0";
 const std::string kOneSwitchUp = kSwitch + "/0000:02:00.0/0000:03:00.0";
 const std::string kPastTheCpu = "pci0000:00/0000:00:02.0/0000:10:00.0";
 const std::string kOnTheOtherSocket = "pci0000:80/0000:80:01.0/0000:81:00.0";
-
-class Cheapest final : public Selector {
-  std::vector<Range> plan(const Situation& situation, std::span<const Candidate> candidates) const override {
-    return lower_envelope(candidates, situation.buffered_bytes);
-  }
-};
 
 /// Every rank has the same GPU and two adapters, "near" and "far" by their latency, which each read 10 GB/s.
 class GpuDirect : public testing::Test {

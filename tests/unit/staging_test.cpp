@@ -3,8 +3,8 @@
 #include <deque>
 #include <map>
 
-#include "select/lower_envelope.h"
 #include "select/pricing.h"
+#include "support/cheapest.h"
 #include "support/cluster.h"
 #include "support/messages.h"
 
@@ -14,13 +14,6 @@ namespace {
 constexpr std::size_t kMiB = 1 << 20;
 constexpr auto kGpu = FAIRLEAD_MEMORY_GPU;
 constexpr auto kHost = FAIRLEAD_MEMORY_HOST;
-
-class CheapestSelector final : public Selector {
- public:
-  std::vector<Range> plan(const Situation& situation, std::span<const Candidate> candidates) const override {
-    return lower_envelope(candidates, situation.buffered_bytes);
-  }
-};
 
 /// Rank 0 sends to rank 1.
 class Staging : public testing::Test {
@@ -150,7 +143,7 @@ TEST_F(Staging, CountsAPayloadOnceWhicheverEndsStageIt) {
 }
 
 TEST_F(Staging, WhereItIsBarredEvenSmallMessagesAreReadAndTheRestEndsTheJob) {
-  static const CheapestSelector selector;
+  static const Cheapest selector;
   begin({.selector = &selector, .staging = {"bus", false}});
   start({8, kGpu}, {8, kGpu});
   EXPECT_TRUE(delivers());

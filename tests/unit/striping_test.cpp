@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "engine/shares.h"
-#include "select/lower_envelope.h"
 #include "select/stripes.h"
+#include "support/cheapest.h"
 #include "support/cluster.h"
 #include "support/messages.h"
 
@@ -14,12 +14,6 @@ namespace {
 constexpr std::size_t kLarge = 4 << 20;
 constexpr std::size_t kSlow = 2 << 10, kFast = 8 << 10;  // Bytes a step.
 constexpr Seconds kStep{64e-6};
-
-class Cheapest final : public Selector {
-  std::vector<Range> plan(const Situation& situation, std::span<const Candidate> candidates) const override {
-    return lower_envelope(candidates, situation.buffered_bytes);
-  }
-};
 
 class Striping : public testing::Test {
  protected:
