@@ -307,7 +307,11 @@ bool Sender::hear(Peer& peer, const wire::LongHeader& answer) {
   }
 
   const auto found = peer.awaiting.find(answer.lead.number());
-  if (found == peer.awaiting.end()) return kind == Kind::kMatched && end_relieved(peer, answer.lead.number());
+  if (found == peer.awaiting.end()) {
+    // A receiver that has read the whole message may get word of that out before its grant.
+    if (kind == Kind::kGrant) return answer.lead.number() < peer.next_out;
+    return kind == Kind::kMatched && end_relieved(peer, answer.lead.number());
+  }
   auto& send = static_cast<Send&>(*found);
   const bool offered = waits_for_receiver(send.route.protocol);
   const bool sensible =

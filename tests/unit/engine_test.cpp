@@ -249,6 +249,19 @@ TEST_F(AbsentSender, HoldsUpNoReceiveWheneverItLeaves) {
   }
 }
 
+TEST_F(AbsentSender, IgnoresAGrantThatTheReceiptOvertook) {
+  begin();
+  Outgoing& send = prepare(1, {kLarge});
+  send.nonblocking = true;
+  send_by(kNear, kCopy, send);
+  job->step(50);
+  inject(1, wire::LongHeader{{Kind::kMatched, send.number}, {}, kLarge});
+  inject(1, wire::LongHeader{{Kind::kGrant, send.number}, {}, kLarge});
+  job->step(100);
+  EXPECT_TRUE(send.done);
+  EXPECT_EQ(job->fabric().usage().exposures, 0U);
+}
+
 TEST_F(AbsentSender, IsCountedAsARead) {
   EXPECT_TRUE(ends_well_on_return(leave_after(0)));
   EXPECT_EQ(messages_by(kRead), 1U);
