@@ -46,6 +46,7 @@ void Verifier::start(Send& send, int peer, const Route* route) {
   check.send.envelope = send.envelope;
   check.send.buffer = send.buffer;
   check.send.synchronous = send.synchronous;
+  check.send.nonblocking = send.nonblocking;
   if (!is_on_gpu(send.buffer)) check.checksum = checksum_of(send.envelope, send.buffer);
   sender_.start(directory_[peer], check.send, route);
   await(check, check.send, Check::Step::kPayload);
@@ -56,6 +57,7 @@ void Verifier::start(Receive& receive, Arrival* claimed) {
   if (!is_reported(claimed != nullptr ? claimed->envelope : receive.envelope)) return post(receive);
   Check& check = begin(receive);
   check.callers_receive = &receive;
+  receive.message_bytes = 0;
   check.receive.envelope = receive.envelope;
   check.receive.buffer = receive.consumer != nullptr ? room_in(check.on_host, receive.buffer.bytes) : receive.buffer;
   post(check.receive);

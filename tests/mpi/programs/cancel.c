@@ -115,3 +115,15 @@ FAIRLEAD_CASE(a_cancelled_send_to_self_is_settled_at_once) {
     CHECK(done && was_cancelled(&status));
   }
 }
+
+CASE(a_cancelled_receive_forgets_the_message_before_it) {
+  MPI_Request receive;
+  MPI_Status status;
+  MPI_Irecv(blank(100), 100, MPI_BYTE, previous, 0, WORLD, &receive);
+  send_pattern(100, 1, next, 0, WORLD);
+  MPI_Wait(&receive, MPI_STATUS_IGNORE);
+  MPI_Irecv(blank(8), 8, MPI_BYTE, previous, 77, WORLD, &receive);
+  MPI_Cancel(&receive);
+  CHECK_EQ(MPI_Wait(&receive, &status), MPI_SUCCESS);
+  CHECK(was_cancelled(&status));
+}
