@@ -55,7 +55,7 @@ class BufferedSends final : Continuation {
   Pool<Copy> copies_;
   std::size_t capacity_ = 0;
   std::size_t used_ = 0;
-  std::uint64_t next_number_ = 0;
+  static inline std::uint64_t next_number_ = 0;  ///< Shared, as a flush may outlive its buffer.
   std::list<std::uint64_t> under_way_;
 };
 

@@ -18,10 +18,10 @@ std::uint64_t fresh_id() {
 /// In the id of an intercommunicator, if either group's parent is the host's alone.
 constexpr std::uint64_t kRefusal = std::uint64_t{1} << 63;
 
-// All members have just left the same call, so none needs this rank's engine to get here.
 std::uint64_t agree_on_id(MPI_Comm made, const Membership& membership, bool is_willing) {
   constexpr const char* kPurpose = "agree on a new communicator's id";
   std::uint64_t id = !is_willing ? kRefusal : membership.index == 0 ? fresh_id() : 0;
+  const InHost waiting;  // Another member may still be in an attribute's copy callback, and need this rank's engine.
   if (membership.owned) {
     host::check(api.Bcast(&id, 1, MPI_UINT64_T, 0, made), kPurpose);
     return id;

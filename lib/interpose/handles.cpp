@@ -22,7 +22,7 @@ int own::Cancel(MPI_Request* handle) {
   if (handle == nullptr || !Requests::is_ours(*handle)) return api.Cancel(handle);
   const Guard guard;
   Request& request = send_or_receive(*handle, "cancelled");
-  // An exchange is left to complete, which the standard allows of any cancellation.
+  // An exchange is left to complete, as half of one cannot be undone.
   if (!request.active || request.kind == Request::Kind::kTask || request.is_complete()) return MPI_SUCCESS;
   if (request.kind == Request::Kind::kSend) {
     runtime->engine.cancel(request.send);

@@ -206,3 +206,30 @@ CASE(attribute_callbacks_make_and_free_communicators) {
   CHECK_EQ(calls, 2);
   calls = 0;
 }
+
+static int receive_while_copied(MPI_Comm comm, int key, void* state, void* in, void* out, int* keep) {
+  (void)comm, (void)key, (void)state, (void)in, (void)out;
+  *keep = 0;
+  sleep_ms(20);
+  ++calls;
+  return MPI_Recv(blank(LARGE), LARGE, MPI_BYTE, 1, 9, WORLD, MPI_STATUS_IGNORE);
+}
+
+CASE(a_copy_callback_receives_from_a_rank_that_has_its_duplicate) {
+  int key;
+  MPI_Comm first, second;
+  MPI_Request send = MPI_REQUEST_NULL;
+  MPI_Datatype spread = every_other_byte(LARGE);
+  MPI_Comm_create_keyval(receive_while_copied, MPI_COMM_NULL_DELETE_FN, &key, NULL);
+  MPI_Comm_dup(WORLD, &first);
+  if (rank == 0) MPI_Comm_set_attr(first, key, NULL);
+  if (rank == 1) MPI_Isend(blank(2 * LARGE), 1, spread, 0, 9, WORLD, &send);
+  MPI_Comm_dup(first, &second);
+  MPI_Wait(&send, MPI_STATUS_IGNORE);
+  CHECK_EQ(calls, rank == 0);
+  calls = 0;
+  MPI_Comm_free(&second);
+  MPI_Comm_free(&first);
+  MPI_Comm_free_keyval(&key);
+  MPI_Type_free(&spread);
+}

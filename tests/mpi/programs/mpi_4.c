@@ -310,6 +310,22 @@ CASE(a_communicators_buffer_is_flushed_apart_from_the_processs) {
   MPI_Comm_free(&own);
 }
 
+FAIRLEAD_CASE(a_flush_ignores_sends_from_a_later_buffer) {
+  MPI_Request flush;
+  void* buffer;
+  int size;
+  MPI_Comm_attach_buffer(WORLD, blank(2 * LARGE), 2 * LARGE);
+  MPI_Bsend(patterned(8, 1), 8, MPI_BYTE, next, 0, WORLD);
+  MPI_Comm_iflush_buffer(WORLD, &flush);
+  expect_pattern(8, 1, previous, 0, WORLD);
+  MPI_Comm_detach_buffer(WORLD, &buffer, &size);
+  MPI_Comm_attach_buffer(WORLD, buffer, size);
+  MPI_Bsend(patterned(LARGE, 2), LARGE, MPI_BYTE, next, 0, WORLD);
+  MPI_Wait(&flush, MPI_STATUS_IGNORE);
+  expect_pattern(LARGE, 2, previous, 0, WORLD);
+  MPI_Comm_detach_buffer(WORLD, &buffer, &size);
+}
+
 CASE(messages_move_while_a_free_waits_for_the_hosts_buffer) {
   MPI_Comm inter = even_to_odd();
   MPI_Comm_attach_buffer(inter, blank(2 * LARGE), 2 * LARGE);
