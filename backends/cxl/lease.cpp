@@ -1,8 +1,6 @@
 #include "lease.h"
 
-#include <pthread.h>
-
-#include <csignal>
+#include "base/signals_blocked.h"
 
 namespace fairlead::cxl {
 namespace {
@@ -18,24 +16,6 @@ constexpr auto kClaimPause = 10ms;
 constexpr int kMostClaims = 8;
 
 Sealed<Owner>& owner_line(const Pool& pool) { return *pool.at<Sealed<Owner>>(Layout::kOwnerOffset); }
-
-/// A thread that is started meanwhile gets none of the program's signals, but only those of its own faults.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 #include "outbound.h"
 
-#include "signals.h"
+#include "base/signals_blocked.h"
 
 namespace fairlead::verbs {
 namespace {

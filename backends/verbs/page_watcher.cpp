@@ -17,7 +17,7 @@
 #include <system_error>
 #include <thread>
 
-#include "signals.h"
+#include "base/signals_blocked.h"
 
 namespace fairlead::verbs {
 namespace {

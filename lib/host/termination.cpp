@@ -9,6 +9,7 @@
 #include <exception>
 
 #include "base/error.h"
+#include "base/signals_blocked.h"
 
 namespace fairlead::host {
 namespace {
@@ -56,18 +57,13 @@ TerminationWatch::TerminationWatch(std::function<void()> last_work) {
   if (term_handler() != SIG_DFL) return;
   sem_init(&wake_up, 0, 0);
   watched_process = getpid();
-  // The worker inherits a mask that keeps all of the program's signals from it.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   try {
     worker_ = std::thread(work_when_woken, std::move(last_work));
     std::signal(SIGTERM, on_term);
   } catch (const std::exception& error) {
     warn(concat("SIGTERM will leave no report, for lack of a thread: ", error.what()));
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 TerminationWatch::~TerminationWatch() {

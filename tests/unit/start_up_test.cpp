@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "base/error.h"
 #include "base/installation.h"
 #include "base/settings.h"
+#include "base/signals_blocked.h"
 #include "base/units.h"
 #include "base/words.h"
 #include "select/lower_envelope.h"
@@ -63,6 +65,19 @@ TEST(Settings, HaveTheirDefaults) {
   EXPECT_EQ(settings.start_wait, Seconds(20));
   EXPECT_TRUE(settings.measure);
   EXPECT_FALSE(settings.disable);
+}
+
+TEST(OwnThreads, TakeTheirFaultsButNoneOfTheProgramsSignals) {
+  sigset_t mask;
+  const auto look = [&] { pthread_sigmask(SIG_BLOCK, nullptr, &mask); };
+  {
+    const SignalsBlocked blocked;
+    std::thread(look).join();
+  }
+  EXPECT_TRUE(sigismember(&mask, SIGTERM) && sigismember(&mask, SIGALRM));
+  EXPECT_FALSE(sigismember(&mask, SIGBUS) || sigismember(&mask, SIGSEGV));
+  look();
+  EXPECT_FALSE(sigismember(&mask, SIGTERM));
 }
 
 TEST(Settings, RankZeroHoldsForTheJobButNotForLocalValues) {

@@ -1,11 +1,9 @@
 #include "host/mpich/deputy.h"
 
-#include <pthread.h>
-
 #include <chrono>
-#include <csignal>
 
 #include "base/error.h"
+#include "base/signals_blocked.h"
 
 namespace fairlead::host {
 namespace {
@@ -17,14 +15,9 @@ constexpr std::chrono::microseconds kWatchfulness{200};
 
 }  // namespace
 
-// The program's signals are for its own threads.
 Deputy::Deputy(Runtime& runtime) : runtime_(runtime) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   thread_ = std::thread([this] { serve(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 Deputy::~Deputy() {
