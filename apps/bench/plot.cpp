@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 
+#include "base/markup.h"
 #include "base/text.h"
 
 namespace fairlead::bench {
@@ -32,18 +33,6 @@ struct Axis {
     return std::lround(from + (to - from) * (most > least ? std::log(value / least) / std::log(most / least) : 0.5));
   }
 };
-
-std::string escaped(const std::string& text) {
-  std::string safe;
-  for (const char letter : text) {
-    const bool is_printable = letter >= ' ' && letter <= '~';
-    safe += letter == '<'   ? "&lt;"
-            : letter == '>' ? "&gt;"
-            : letter == '&' ? "&amp;"
-                            : concat(is_printable ? letter : '?');
-  }
-  return safe;
-}
 
 std::string number_text(double value) {
   std::array<char, 32> text{};

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/nonce.h"
 #include "flushing.h"
 #include "layout.h"
 #include "pool.h"
@@ -71,7 +72,7 @@ class Lease {
   const Flushing rule_ = Flushing::between_hosts();
   const Owner owner_;
   const int rank_;
-  const std::uint64_t nonce_ = fresh_nonce();
+  const std::uint64_t nonce_ = random_nonce();
   std::uint64_t beats_ = nonce_;
   std::atomic<std::chrono::nanoseconds> trusted_until_{};
   std::atomic<bool> lost_ = false;

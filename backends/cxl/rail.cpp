@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/nonce.h"
 #include "label.h"
 
 namespace fairlead::cxl {
@@ -59,7 +60,7 @@ Connection* Rail::connect(int peer, std::uint64_t nonce) {
     warn_if_alone(peer);
     return nullptr;
   }
-  Link<Flushing>& link = endpoint_.connect(peer, fresh_nonce());
+  Link<Flushing>& link = endpoint_.connect(peer, random_nonce());
   return &(connections_[peer] = {this, &link, lease_.beats_of(peer), kRoundsOfDoubt});
 }
 

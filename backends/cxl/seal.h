@@ -18,9 +18,6 @@ using shm::kLine;
 /// A checksum that also depends on who may have written the bytes.
 std::uint64_t seal_of(const void* data, std::size_t bytes, std::uint64_t seed);
 
-/// Never 0.
-std::uint64_t fresh_nonce();
-
 /// A record in a line of the pool.
 template <typename Record>
 class alignas(kLine) Sealed {

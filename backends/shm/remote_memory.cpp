@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/nonce.h"
 #include "segment.h"
 
 namespace fairlead::shm {

@@ -10,9 +10,9 @@
 
 #include <cerrno>
 #include <cstring>
-#include <random>
 
 #include "base/error.h"
+#include "base/nonce.h"
 #include "topology/far_memory.h"
 
 namespace fairlead::shm {
@@ -67,11 +67,6 @@ int open_if_same(const std::string& path, const Whereabouts& where, std::size_t 
 }
 
 }  // namespace
-
-std::uint64_t random_nonce() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>(1)(source);
-}
 
 Segment Segment::create(std::size_t bytes) {
   Segment segment(open(kFolder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));

@@ -23,8 +23,6 @@ struct Whereabouts {
   std::int32_t descriptor = 0;
 };
 
-std::uint64_t random_nonce();
-
 /// A mapped file of /dev/shm. It has no name, so nothing is left behind however the job ends.
 class Segment {
  public:

@@ -229,7 +229,7 @@ constexpr Setting kTable[] = {
      .scope = kLocal,
      .spelling = kExact,
      .meaning = "The DAX device or file that holds the CXL pool, where discovery cannot tell.",
-     .parse = [](const SettingInput& input, Settings& settings) { settings.cxl_path = input.text; }},
+     .parse = [](const SettingInput&, Settings&) {}},
     {.name = "FAIRLEAD_CXL_FLUSH",
      .default_text = "auto",
      .meaning =

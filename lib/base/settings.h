@@ -46,7 +46,6 @@ struct Settings {
   std::string report;  ///< Empty for no report. %j is still in it.
   std::string trace;   ///< The same for a timeline.
   std::size_t trace_calls = 0;
-  std::string cxl_path;
   std::vector<std::string> plugin_path;
   bool disable = false;
   std::string selector;  ///< The name of a selector plugin.

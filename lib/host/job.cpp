@@ -1,10 +1,10 @@
 #include "host/job.h"
 
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "base/error.h"
+#include "base/nonce.h"
 #include "engine/measure.h"
 #include "host/job_profile.h"
 #include "host/launcher.h"
@@ -16,11 +16,6 @@ namespace {
 
 constexpr Seconds kBudgetOnNode{0.015};
 constexpr Seconds kBudgetOffNode{0.75};  // Only slow networks take all of it.
-
-std::uint64_t random_key() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>()(source);
-}
 
 /// Two ranks measure for all of `circle`, whose first rank is `leader`.
 std::vector<Measurement> measure_class(Engine& engine, const Circle& circle, int leader, int partner) {
@@ -95,7 +90,7 @@ void Job::start_runtime(const Circle& node, Costs costs) {
   EngineConfig config;
   config.rank = world.rank();
   config.node_of = machine_.node_of;
-  config.job_key = world.roots(random_key());
+  config.job_key = world.roots(random_nonce());
   config.unexpected_budget = agreed_.settings.unexpected_bytes;
   config.setting = [this](const char* name) { return agreed_.raw.text(name); };
   config.allows_device = [this](std::string_view device) { return agreed_.settings.devices.allows(device); };

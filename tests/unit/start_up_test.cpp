@@ -81,14 +81,14 @@ TEST(OwnThreads, TakeTheirFaultsButNoneOfTheProgramsSignals) {
 }
 
 TEST(Settings, RankZeroHoldsForTheJobButNotForLocalValues) {
-  const RawSettings first = from_environment({"FAIRLEAD_TRANSPORTS=^ Pigeon", "FAIRLEAD_CXL_PATH=/first"});
-  RawSettings other = from_environment({"FAIRLEAD_SUMS=wrong", "FAIRLEAD_CXL_PATH= /My Pool "});
-  EXPECT_EQ(other.parse_local().cxl_path, "/My Pool");
+  const RawSettings first = from_environment({"FAIRLEAD_TRANSPORTS=^ Pigeon", "FAIRLEAD_PLUGIN_PATH=/first"});
+  RawSettings other = from_environment({"FAIRLEAD_SUMS=wrong", "FAIRLEAD_PLUGIN_PATH= /My Plugins "});
+  EXPECT_EQ(other.parse_local().plugin_path.at(0), "/My Plugins");
   other.adopt(first.job_wide({"pigeon"}));
   const Settings settings = other.parse({});
   EXPECT_FALSE(settings.transports.allows("pigeon"));
   EXPECT_EQ(settings.sums, Sums::kFixed);
-  EXPECT_EQ(settings.cxl_path, "/My Pool");
+  EXPECT_EQ(settings.plugin_path.at(0), "/My Plugins");
   EXPECT_THROW(other.adopt(first.job_wide({}).substr(0, 30)), Error);
 }
 

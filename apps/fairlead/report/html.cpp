@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/markup.h"
 #include "base/text.h"
 #include "report/figures.h"
 #include "report/page.h"
@@ -40,15 +41,6 @@ svg { display: block; max-width: 100%; height: auto; } svg text { fill: var(--di
 svg line { stroke: var(--line); } svg rect { shape-rendering: crispEdges; }
 </style>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char letter : text) {
-    const bool is_markup = std::string_view("&<>\"'").find(letter) != std::string_view::npos;
-    html += is_markup ? concat("&#", int{letter}, ";") : std::string(1, letter);
-  }
-  return html;
-}
 
 std::string element(std::string_view tag, std::string_view text, bool is_figure = false) {
   return concat("<", tag, is_figure ? R"( class="figure">)" : ">", escaped(text), "</", tag, ">");

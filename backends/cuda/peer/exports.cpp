@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
-#include <random>
+
+#include "base/nonce.h"
 
 namespace fairlead::cuda {
 namespace {
@@ -32,7 +33,7 @@ std::optional<Handle> fabric_handle(CUdeviceptr base) {
 }  // namespace
 
 std::uint64_t this_process() {
-  static const std::uint64_t nonce = std::uint64_t{std::random_device()()} << 32 | std::random_device()();
+  static const std::uint64_t nonce = random_nonce();
   return nonce;
 }
 
