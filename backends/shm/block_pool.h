@@ -37,7 +37,7 @@ class BlockPool {
     return size_class;
   }
 
-  /// A connection may hold no more than is left for the others, so peers that do not listen cannot starve the rest.
+  /// A connection may hold no more than is left for the others, so a peer that does not listen takes at most half.
   template <typename Rule>
   Block* lend(std::size_t size_class, Loan& loan, const RingWriter<Rule>& ring) {
     if (loan.held[size_class] >= spare_count_[size_class]) return nullptr;
