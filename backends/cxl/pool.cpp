@@ -72,8 +72,9 @@ Pool::Pool(std::string path, Access access) : path_(std::move(path)) {
 
 void Pool::map(Access access, const std::optional<topology::DaxDevice>& dax) {
   const bool writes = access == Access::kWrite;
+  // While anyone holds such a device, Linux 6.1 lets it be opened, and then crashes in mmap.
+  if (dax && dax->driver != "device_dax") throw undriven(path_, *dax);
   descriptor_ = open(path_.c_str(), (writes ? O_RDWR : O_RDONLY) | O_CLOEXEC);
-  if (descriptor_ < 0 && errno == ENXIO && dax) throw undriven(path_, *dax);
   if (descriptor_ < 0) {
     throw Error("cannot ", writes ? "write to" : "read", " the pool ", path_, ": ", std::strerror(errno),
                 ". Every rank needs to read and write it.");

@@ -32,8 +32,11 @@ std::vector<fs::path> entries(const fs::path& folder, std::string_view prefix) {
 
 DaxDevice describe_dax(const fs::path& folder, std::string name) {
   const std::size_t alignment = number_in(folder / "align");
+  // Before Linux 5.17, a device may be of the class `dax`, which shows no driver and always has that one.
+  std::error_code ignored;
+  const bool is_of_class = fs::read_symlink(folder / "subsystem", ignored).parent_path().filename() == "class";
   return {std::move(name), number_in(folder / "size"), alignment != 0 ? alignment : std::size_t{2} << 20,
-          name_behind(folder / "driver")};
+          is_of_class ? "device_dax" : name_behind(folder / "driver")};
 }
 
 /// From a list such as "0-3,8".

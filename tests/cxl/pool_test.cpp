@@ -17,6 +17,8 @@
 #include "cxl/rail.h"
 #include "support/bytes.h"
 #include "support/rail_job.h"
+#include "support/scratch.h"
+#include "topology/far_memory.h"
 
 // A sealed record may change, or its pool be replaced, under a reader; the seal is there to catch that.
 extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
@@ -239,6 +241,18 @@ TEST(Device, ThatIsTakenAwayFailsWithoutASignal) {
   EXPECT_THAT(b.await_news(), HasSubstr("cut short"));
   EXPECT_THAT(b.arrived, IsEmpty());
   EXPECT_THAT(refusal(device), HasSubstr("is not enabled"));
+}
+
+TEST(DaxDriver, IsImpliedOnlyForADeviceOfTheOldClass) {
+  const auto driver_under = [](const char* subsystem) {
+    const Scratch sysfs;
+    const std::filesystem::path size = sysfs.write("dev/char/250:0/size", "16777216");
+    std::filesystem::create_symlink(subsystem, size.parent_path() / "subsystem");
+    const auto device = topology::dax_device(250, 0, sysfs.path());
+    return device ? device->driver : "no device";
+  };
+  EXPECT_EQ(driver_under("../../class/dax"), "device_dax");
+  EXPECT_EQ(driver_under("../../bus/dax"), "");
 }
 
 TEST(PoolDeathTest, LeavesTheProgramsOwnBusErrorsAlone) {
