@@ -102,6 +102,14 @@ void treat_buffers(Table& table) {
 }  // namespace
 
 bool host_takes_device_memory() {
+#ifdef FAIRLEAD_HOST_MPICH
+  // It ends a program that asks at any other time.
+  int started = 0;
+  int ended = 0;
+  api.Initialized(&started);
+  api.Finalized(&ended);
+  if (started == 0 || ended != 0) return false;
+#endif
   const auto query = reinterpret_cast<int (*)()>(find_symbol("MPIX_Query_cuda_support"));
   return query != nullptr && query() != 0;
 }

@@ -132,7 +132,9 @@ def functions_with_buffers(mpi):
 
 
 def test_every_function_with_a_buffer_takes_a_device_pointer_or_refuses_it(mpi):
-    job = mpi.run("device_buffers", ranks=3, env=gpus(FAIRLEAD_SUMS="host")).succeeded()
+    # MPICH 4.0's own algorithm crashes in a large MPI_Reduce in place, at any root but 0.
+    plain_reduce = {"MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE": "0", "MPIR_CVAR_REDUCE_INTRA_ALGORITHM": "binomial"}
+    job = mpi.run("device_buffers", ranks=3, env=gpus(FAIRLEAD_SUMS="host", **plain_reduce)).succeeded()
     assert set(re.findall(r"^called (\w+)", job.out, re.MULTILINE)) == functions_with_buffers(mpi)
 
 
@@ -181,6 +183,6 @@ def test_a_host_that_takes_device_pointers_is_a_route_for_them(mpi):
 @pytest.mark.parametrize("disabled", [0, 1])
 def test_such_a_host_gets_its_own_calls_unchanged_and_answers_the_query(mpi, disabled):
     cases = ("a_window_on_the_device", "ask_for_support")
-    assert (
-        "answers 1 1 1" in over_a_host_that_takes_device_pointers(mpi, *cases, env=gpus(FAIRLEAD_DISABLE=disabled)).out
-    )
+    job = over_a_host_that_takes_device_pointers(mpi, *cases, env=gpus(FAIRLEAD_DISABLE=disabled))
+    before_init = 0 if disabled and mpi.host.abi == "mpich" else 1  # MPICH cannot be asked then.
+    assert f"answers {before_init} 1 1" in job.out

@@ -32,7 +32,9 @@ static void copy(void* to, const void* from, int bytes) {
 }
 
 static struct Staged* stage(const char* deed, void* device, int bytes) {
-  printf("the host %s %d bytes of device memory\n", deed, bytes);
+  int rank;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);  // This call also keeps the linker from dropping the host.
+  printf("on rank %d, the host %s %d bytes of device memory\n", rank, deed, bytes);
   struct Staged* one = malloc(sizeof *one);
   *one = (struct Staged){MPI_REQUEST_NULL, malloc(bytes), device, bytes, staged};
   return staged = one;
