@@ -115,8 +115,6 @@ class Mpich(Host):
 
     def launch(self, options, groups):
         flags = ["-iface", options["oob_tcp_if_include"]]
-        if "orte_enable_recovery" in options:
-            flags.append("-disable-auto-cleanup")
         if "plm_rsh_agent" in options:
             # Hydra deals the ranks out over one list for the whole job.
             # A host that is named twice is two nodes to it.

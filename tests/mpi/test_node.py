@@ -23,6 +23,8 @@ def test_refused_reads(mpi, from_start, env):
 
 @pytest.mark.parametrize("size", ["4k", "64k"])
 def test_a_tiny_dev_shm_means_another_route(mpi, size):
+    if (mpi.host.abi, size) == ("mpich", "4k"):
+        pytest.skip("MPICH's own MPI_Init dies of SIGBUS there")
     job = mpi.run("ring", ranks=3, around=own_dev_shm(size), host=OVER_TCP).finished()
     job.said("/dev/shm").carried_by("mpi")
 
@@ -61,6 +63,7 @@ def test_nothing_is_left_after_sigkill(mpi):
     job.require(f"status {mpi.host.killed_status} left []" in job.out, "killed ranks and an empty /dev/shm")
 
 
+@pytest.mark.default_host  # MPICH cannot start unless the ranks of a node share its files.
 def test_one_host_name_with_separate_dev_shm(mpi):
     """The ranks may still find each other's memory through /proc, so either transport is right."""
     job = mpi.launch(mpi.ranks(2, "ring", "counted_traffic", inside=NEW_DEV_SHM), around=own_dev_shm(), host=OVER_TCP)
@@ -77,6 +80,7 @@ def test_separate_pid_namespaces(mpi, env):
 
 
 @pytest.mark.parametrize(("together", "transports"), [(1, ["mpi"]), (2, ["shm", "mpi"])], ids=["all", "one_of_three"])
+@pytest.mark.default_host  # MPICH cannot start unless the ranks of a node share its files.
 def test_one_host_name_with_separate_containers(mpi, together, transports):
     usable(*own_dev_shm(), *NEW_PIDS)
     groups = mpi.ranks(together, "ring"), mpi.ranks(1, "ring", inside=[*NEW_PIDS, *NEW_DEV_SHM])
@@ -116,7 +120,7 @@ def test_a_dying_peer_ends_the_job(mpi, case):
 
 
 @pytest.mark.parametrize("case", ["killed_under_a_receive", "killed_with_a_large_send_under_way"])
+@pytest.mark.default_host  # MPICH's launcher ends the job even when it is told not to.
 def test_a_dying_peer_ends_the_job_where_the_launcher_would_not(mpi, case):
-    deaf = ["env", "--ignore-signal=USR1"]  # By which MPICH's launcher tells of a death.
-    job = mpi.launch(mpi.ranks(2, "dying_peer", case, inside=deaf), host={"orte_enable_recovery": "1"}, timeout=30)
+    job = mpi.run("dying_peer", case, host={"orte_enable_recovery": "1"}, timeout=30)
     job.said("rank 1").require("done" not in job.out and "FAILED" not in job.err, "no receive to complete")

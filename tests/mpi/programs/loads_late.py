@@ -26,4 +26,4 @@ front.MPI_Sendrecv_replace(
 )
 assert number.value == previous
 front.MPI_Finalize()
-print("done")
+sys.stdout.write("done\n")  # In one piece, as every rank writes it.
