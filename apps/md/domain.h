@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -130,12 +131,12 @@ class Domain {
 
   /// Adds the force on each ghost to the atom that it is a copy of.
   void return_forces(Atoms& atoms) {
-    for (auto swap = swaps_.rbegin(); swap != swaps_.rend(); ++swap) {
-      buffer_.resize(swap->sent.size());
-      trade(atoms.force.data() + swap->first_ghost, swap->ghosts, swap->face.from, buffer_.data(), buffer_.size(),
-            swap->face.to);
+    for (const auto& swap : std::views::reverse(swaps_)) {
+      buffer_.resize(swap.sent.size());
+      trade(atoms.force.data() + swap.first_ghost, swap.ghosts, swap.face.from, buffer_.data(), buffer_.size(),
+            swap.face.to);
       for (std::size_t k = 0; k < buffer_.size(); ++k) {
-        atoms.force[swap->sent[k]] = atoms.force[swap->sent[k]] + buffer_[k];
+        atoms.force[swap.sent[k]] = atoms.force[swap.sent[k]] + buffer_[k];
       }
     }
   }

@@ -33,7 +33,7 @@ std::string_view take_bytes(std::string_view& packed, std::size_t bytes) {
 template <typename T>
 T take(std::string_view& packed) {
   T item;
-  std::memcpy(&item, take_bytes(packed, sizeof item).data(), sizeof item);
+  take_bytes(packed, sizeof item).copy(reinterpret_cast<char*>(&item), sizeof item);
   return item;
 }
 

@@ -31,7 +31,7 @@ class Letter {
   template <typename Value>
   Value take() {
     Value value;
-    std::memcpy(&value, next(sizeof value).data(), sizeof value);
+    next(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   std::string take_bytes() { return std::string(next(take<std::size_t>())); }

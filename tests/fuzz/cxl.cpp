@@ -52,7 +52,8 @@ void try_an_address(fuzz::Input& input) {
   static const Member own(0), peer(1);
   const std::string truth(static_cast<const char*>(peer.info.address), peer.info.address_bytes);
   std::vector<char> address(truth.begin(), truth.end());
-  address[input.below(address.size())] ^= static_cast<char>(input.below(256));
+  char& changed = address[input.below(address.size())];
+  changed = static_cast<char>(changed ^ input.below(256));
   if (input.flag()) address.resize(input.below(20));
   fairlead_connection* connection = table().connect(own.rail, 1, address.data(), address.size());
   require((connection != nullptr) == std::ranges::equal(address, truth), "only the true address connects");

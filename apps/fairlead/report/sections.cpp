@@ -33,6 +33,7 @@ Section ranks_of(const Run& run) {
                   "A rank with little time in MPI is one that the others wait for.",
                   {{"rank"}, {"host", false}, {"run"}, {"in MPI"}, {"share"}, {"waiting"}, {"most in", false}}};
   std::vector<const Run::Rank*> ranks;
+  ranks.reserve(run.ranks.size());
   for (const Run::Rank& rank : run.ranks) ranks.push_back(&rank);
   if (ranks.size() > kFewRanks) {
     std::stable_sort(ranks.begin(), ranks.end(), [](auto* a, auto* b) { return a->mpi_seconds < b->mpi_seconds; });
