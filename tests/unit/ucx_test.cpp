@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -25,17 +26,34 @@ namespace {
 constexpr std::uint64_t kKey = 0x5EED;
 const fairlead_transport* transport = nullptr;
 
+std::vector<int> listening_sockets() {
+  std::vector<int> found;
+  for (int descriptor = 0; descriptor < 256; ++descriptor) {
+    int listens = 0;
+    socklen_t size = sizeof listens;
+    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &size) == 0 && listens != 0) {
+      found.push_back(descriptor);
+    }
+  }
+  return found;
+}
+
 /// The addresses that this process listens on.
 std::vector<sockaddr_in> listeners() {
   std::vector<sockaddr_in> found;
-  for (int descriptor = 0; descriptor < 256; ++descriptor) {
-    int listens = 0;
+  for (const int socket : listening_sockets()) {
     sockaddr_in address{};
-    socklen_t flag_size = sizeof listens, address_size = sizeof address;
-    if (getsockopt(descriptor, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) != 0 || listens == 0) continue;
-    if (getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &address_size) == 0) found.push_back(address);
+    socklen_t size = sizeof address;
+    if (getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size) == 0) found.push_back(address);
   }
   return found;
+}
+
+bool all_calls_are_accepted() {
+  return std::ranges::none_of(listening_sockets(), [](int socket) {
+    pollfd question{socket, POLLIN, 0};
+    return poll(&question, 1, 0) > 0;
+  });
 }
 
 int call(const sockaddr_in& port) {
@@ -160,7 +178,8 @@ TEST_F(Ucx, KeepsFewSilentStrays) {
   std::vector<int> strays(200);
   for (int& stray : strays) {
     stray = call(port);
-    if ((&stray - strays.data()) % 50 == 0) run_for(Seconds(0.002));
+    if ((&stray - strays.data()) % 50 != 0) continue;
+    ASSERT_TRUE(job.run_until(all_calls_are_accepted));  // With the backlog full, the next call would block.
   }
   EXPECT_TRUE(job.run_until([&] { return std::ranges::count_if(strays, has_ended) == 200 - 128 - 2 * 2; }));
   for (const int rank : {0, 1}) job[rank].disconnect(1 - rank);
