@@ -132,9 +132,15 @@ def functions_with_buffers(mpi):
 
 
 def test_every_function_with_a_buffer_takes_a_device_pointer_or_refuses_it(mpi):
-    # MPICH 4.0's own algorithm crashes in a large MPI_Reduce in place, at any root but 0.
-    plain_reduce = {"MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE": "0", "MPIR_CVAR_REDUCE_INTRA_ALGORITHM": "binomial"}
-    job = mpi.run("device_buffers", ranks=3, env=gpus(FAIRLEAD_SUMS="host", **plain_reduce)).succeeded()
+    # MPICH 4.0's usual algorithms fail in a large MPI_Reduce in place, at any root but 0, and in a persistent
+    # gather or scatter.
+    algorithms = {
+        "MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE": "0",
+        "MPIR_CVAR_REDUCE_INTRA_ALGORITHM": "binomial",
+        "MPIR_CVAR_IGATHER_INTRA_ALGORITHM": "tsp_tree",
+        "MPIR_CVAR_ISCATTER_INTRA_ALGORITHM": "tsp_tree",
+    }
+    job = mpi.run("device_buffers", ranks=3, env=gpus(FAIRLEAD_SUMS="host", **algorithms)).succeeded()
     assert set(re.findall(r"^called (\w+)", job.out, re.MULTILINE)) == functions_with_buffers(mpi)
 
 

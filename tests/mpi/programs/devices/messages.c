@@ -24,7 +24,7 @@ static void between_ranks_0_and_1(void (*calls)(const struct Pair*)) {
 
 static void finish(const struct Pair* pair, MPI_Request* send, MPI_Request* receive) {
   static int turn;
-  MPI_Status status;
+  MPI_Status status = {0};  // MPICH 4.0's MPI_Waitsome takes a persistent receive from no process for inactive.
   if (*send != MPI_REQUEST_NULL) complete(turn++ % WAYS, send, MPI_STATUS_IGNORE);
   complete(turn++ % WAYS, receive, &status);
   CHECK_EQ(bytes_in(&status), peer == MPI_PROC_NULL ? 0 : COUNT * sizeof(double));

@@ -42,7 +42,8 @@ static void use_a_file(const struct Pair* pair) {
                  ALONE(CALL(MPI_File_read_shared, file, IN, &status)));
   THERE_AND_BACK(ALONE(WAIT(CALL(MPI_File_iwrite_shared, file, OUT, &request))),
                  ALONE(WAIT(CALL(MPI_File_iread_shared, file, IN, &request))));
-  MPI_File_read_at(file, (MPI_Offset)ranks * STRETCH - 80, IN, &status);  // The rest of the buffer stays as it is.
+  // The rest of the buffer stays as it is. With gaps in the type, MPICH 4.0 would not notice the end of the file.
+  MPI_File_read_at(file, (MPI_Offset)ranks * STRETCH - 80, pair->in, COUNT, MPI_DOUBLE, &status);
   CHECK_EQ(bytes_in(&status), 80);
   MPI_File_close(&file);
   MPI_Barrier(WORLD);
