@@ -68,6 +68,7 @@ def test_the_core_names_no_backend():
 def test_nothing_counts_on_x86():
     """Its strong ordering hides a missing fence, and its vector instructions are not on every processor."""
     product = sources("lib", "backends", "plugins")
-    assert [path for path, text in product.items() if re.search(r"\b__sync_\w+|_mm_[slm]fence", text)] == []
+    fenced = [path for path, text in product.items() if re.search(r"\b__sync_\w+|_mm_[slm]fence", text)]
+    assert fenced == [path for path, text in product.items() if "_mm_stream" in text]  # Which no atomic orders.
     assert [path for path, text in product.items() if "intrin.h>" in text and "__x86_64__" not in text] == []
     assert "-march=" not in (ROOT / "meson.build").read_text()

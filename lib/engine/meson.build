@@ -4,6 +4,7 @@ core_sources += files(
   'directory.cpp',
   'engine.cpp',
   'fetcher.cpp',
+  'fragment_writer.cpp',
   'gpu_site.cpp',
   'greeting.cpp',
   'hang_watch.cpp',

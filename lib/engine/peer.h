@@ -10,6 +10,7 @@
 #include "engine/arrival.h"
 #include "engine/bond.h"
 #include "engine/fetch.h"
+#include "engine/fragment_writer.h"
 #include "engine/operation.h"
 #include "engine/pace.h"
 #include "engine/router.h"
@@ -46,7 +47,8 @@ struct Peer {
     bool guarded = false;
     bool was_read = false;                    ///< The peer has read a message on it.
     std::uint8_t peers_rail = wire::kNoRail;  ///< The other end's number for it, if it has an address.
-    OperationQueue streams;                   ///< Granted sends.
+    FragmentWriter writer;
+    OperationQueue streams;  ///< Granted sends.
     std::list<Portion> portions;
     Pace pace;
   };

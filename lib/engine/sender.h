@@ -86,7 +86,11 @@ class Sender {
     auto* fragment = static_cast<std::byte*>(table.reserve(connection, sizeof header + bytes));
     if (fragment == nullptr) return false;
     reinterpret_cast<Header*>(fragment)->assign(header);
-    payload.pack(offset, fragment + sizeof header, bytes);
+    if (bytes >= FragmentWriter::kLeastBytes && !rails_[rail].pipe) {  // A pipe's fragments are read by this core.
+      peer.lanes[rail].writer.write(payload, offset, fragment + sizeof header, bytes);
+    } else {
+      payload.pack(offset, fragment + sizeof header, bytes);
+    }
     table.commit(connection, sizeof header + bytes);
     ++fragments_;
     return true;

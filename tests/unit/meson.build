@@ -2,7 +2,8 @@ mpi_transport_objects = transport_mpi.extract_all_objects(recursive: false)
 foreach name, sources : {
   'costs': ['costs_test.cpp'],
   'datatype': ['layout_test.cpp', 'reduction_test.cpp'],
-  'engine': ['engine_model_test.cpp', 'engine_test.cpp', 'idle_peers_test.cpp', 'staging_test.cpp'],
+  'engine': ['engine_model_test.cpp', 'engine_test.cpp', 'fragment_writer_test.cpp', 'idle_peers_test.cpp',
+             'staging_test.cpp'],
   'failover': ['damage_test.cpp', 'failover_test.cpp', 'pricing_test.cpp', 'striping_test.cpp'],
   'gpu_direct': ['gpu_direct_test.cpp'],
   'mpi_transport': ['mpi_transport_test.cpp'],
