@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/absences.h"
 #include "engine/arrival.h"
 #include "engine/bond.h"
 #include "engine/fetch.h"
@@ -66,6 +67,7 @@ struct Peer {
   OperationQueue queued;  ///< Sends that have not left whole, nor been offered.
   bool throttled = false;
   bool backlogged = false;
+  Absences absences;
   unsigned untimed = 0;  ///< Large sends since the last that was timed.
   std::uint64_t throttle_heard = 0;
   std::list<Control> controls;

@@ -190,6 +190,8 @@ bool Sender::offer(Peer& peer, Send& send) {
   if (send.route.protocol != Protocol::kCopy && rail.moves_pieces()) return offer_spread(peer, send);
   const bool timed = stopwatch_.is_timing(Stopwatch::kSending, peer.rank, send.number);
   if (!send.exposed && (send.route.protocol == Protocol::kRead || (!timed && may_need_relief(peer, send)))) {
+    if (send.route.protocol == Protocol::kCopy && peer.absences.expects_another())
+      send.route.protocol = Protocol::kRead;
     const Buffer& buffer = send.buffer;
     send.exposed =
         buffer.bytes != 0 && rail.table.expose(rail.handle, buffer.base, buffer.bytes, buffer.memory, &send.exposure);
@@ -285,6 +287,7 @@ bool Sender::end_relieved(Peer& peer, std::uint64_t number) {
     auto& send = static_cast<Send&>(*found);
     if (!send.exposed) return false;
     lane.streams.erase(found);
+    peer.absences.note_relief();
     send.route.protocol = Protocol::kRead;
     finish(send);
     return true;
@@ -327,6 +330,7 @@ bool Sender::hear(Peer& peer, const wire::LongHeader& answer) {
   } else if (send.phase == Phase::kPushing) {
     send.matched = true;
   } else {
+    if (send.exposed && send.route.protocol == Protocol::kCopy) peer.absences.note_whole_copy();
     send.cancelled = kind == Kind::kCancelled;
     finish(send);
   }

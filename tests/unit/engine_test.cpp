@@ -267,6 +267,21 @@ TEST_F(AbsentSender, IsCountedAsARead) {
   EXPECT_EQ(messages_by(kRead), 1U);
 }
 
+TEST_F(AbsentSender, TriesACopyMoreRarelyEachTimeThatOneStalls) {
+  EXPECT_TRUE(ends_well_on_return(leave_after(0)));
+  for (const bool is_copy : {false, true, false, false, true}) {
+    Outgoing& send = prepare(1, {kLarge});
+    send.nonblocking = true;
+    send_by(kNear, kCopy, send);
+    while (job->balance().sent == job->balance().arrived) job->step();
+    EXPECT_EQ(send.route.protocol == kCopy, is_copy);
+    job->asleep = 0;
+    receive(1, {kLarge});
+    job->step(300);
+    EXPECT_TRUE(ends_well_on_return(send));
+  }
+}
+
 TEST_F(AbsentSender, FinishesTheCopyIfTheReadIsRefused) {
   for (int steps = 0; steps < 60; steps += 3) {
     EXPECT_TRUE(ends_well_on_return(leave_after(steps, 100))) << steps;
