@@ -114,7 +114,8 @@ BlockList blocks_of(const BufferUse& use, Signature signature, std::span<const A
   if (use.blocks == Blocks::kOne && use.ranks == Ranks::kAll) return reader.read(0, 1);
   if (is_null(comm, MPI_COMM_NULL)) return {};
   const Group group(comm);
-  if (use.ranks != Ranks::kAll && !group.is_among(use.ranks, arguments[use.root])) return {};
+  if (use.ranks == Ranks::kAllButFirst && group.rank == 0 && !is_in_place(0)) return {};
+  if (use.root != BufferUse::kNone && !group.is_among(use.ranks, arguments[use.root])) return {};
   if (use.blocks == Blocks::kOne) return reader.read(0, 1);
   if (use.blocks == Blocks::kShare && !is_in_place(0)) return reader.read(group.rank, group.rank + 1);
   if (use.blocks < Blocks::kSources) {

@@ -33,7 +33,13 @@ struct BufferUse {
     kDestinations,
   };
   /// On other ranks, the arguments mean nothing.
-  enum class Ranks : std::uint8_t { kAll, kRoot, kAllButRoot, kServed };
+  enum class Ranks : std::uint8_t {
+    kAll,
+    kRoot,
+    kAllButRoot,
+    kServed,       ///< Those that have a block in the root's buffer.
+    kAllButFirst,  ///< But all if the first argument is MPI_IN_PLACE.
+  };
 
   Access access;
   int data;
@@ -51,8 +57,7 @@ struct BufferUse {
   constexpr BufferUse for_each(Blocks other) const {
     return {access, data, count, type, form, places, other, ranks, root};
   }
-  /// kServed are those that have a block in the root's buffer.
-  constexpr BufferUse on(Ranks some, int root_at) const {
+  constexpr BufferUse on(Ranks some, int root_at = kNone) const {
     return {access, data, count, type, form, places, blocks, some, root_at};
   }
 };

@@ -40,6 +40,7 @@ inline constexpr BufferUse kReduceLocal[] = {reads(0, 2, 3), writes(1, 2, 3)};
 inline constexpr BufferUse kBcast[] = {reads(0, 1, 2).on(kRoot, 3), writes(0, 1, 2).on(kAllButRoot, 3)};
 inline constexpr BufferUse kReduce[] = {reads(0, 2, 3).on(kServed, 5), writes(1, 2, 3).on(kRoot, 5)};
 inline constexpr BufferUse kAllreduce[] = {reads(0, 2, 3), writes(1, 2, 3)};
+inline constexpr BufferUse kExscan[] = {reads(0, 2, 3), writes(1, 2, 3).on(kAllButFirst)};
 inline constexpr BufferUse kReduceScatter[] = {reads(0, 2, 3).as(kListed).for_each(kMembers),
                                                writes(1, 2, 3).as(kListed).for_each(kShare)};
 inline constexpr BufferUse kReduceScatterBlock[] = {reads(0, 2, 3).for_each(kMembers),

@@ -55,7 +55,9 @@ void follow_requests() {
     return runtime->shadowed.test(listed(request), [&] { return api.Test(request, flag, status); });
   };
   relay.Request_get_status = [](MPI_Request request, int* flag, MPI_Status* status) {
-    return runtime->shadowed.test(listed(&request), [&] { return api.Request_get_status(request, flag, status); });
+    const int result = api.Request_get_status(request, flag, status);
+    if (flag != nullptr && *flag != 0) runtime->shadowed.note_end(request);
+    return result;
   };
   relay.Testall = test_many<&Api::Testall>;
   relay.Testany = test_many<&Api::Testany>;

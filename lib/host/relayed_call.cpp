@@ -55,7 +55,9 @@ void RelayedCall::conclude(int result) {
   if (request == nullptr && treatment_ == Treatment::kStaged) {
     for (const auto& shadow : shadows_) shadow->write_back();  // Even after an error, such as a truncation.
   } else if (result == MPI_SUCCESS && request != nullptr) {
-    runtime->shadowed.add(*request, std::move(shadows_), treatment_ == Treatment::kPersistent);
+    using enum ShadowedCalls::Kind;
+    const auto once = signature_.front() == Role::kFile ? kOnFile : kPlain;
+    runtime->shadowed.add(*request, std::move(shadows_), treatment_ == Treatment::kPersistent ? kPersistent : once);
   } else if (result == MPI_SUCCESS) {
     runtime->shadowed.add(file(), std::move(shadows_));
   }

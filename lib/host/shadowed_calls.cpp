@@ -16,6 +16,21 @@ bool has_ended(MPI_Request request) {
   return ended != 0;
 }
 
+/// The host gives one handle to all requests that end within their calls.
+bool is_shared(MPI_Request request) {
+#ifdef FAIRLEAD_HOST_MPICH
+  // Asked for a status, it would raise the request's error on the wrong communicator.
+  constexpr unsigned kBuiltIn = 1;
+  return static_cast<unsigned>(request) >> 30 == kBuiltIn;
+#else
+  return has_ended(request);
+#endif
+}
+
+void fill(const Shadows& shadows) {
+  for (const auto& shadow : shadows) shadow->fill();
+}
+
 void write_back(const Shadows& shadows) {
   for (const auto& shadow : shadows) shadow->write_back();
 }
@@ -29,12 +44,11 @@ ShadowedCalls::~ShadowedCalls() {
   }
 }
 
-void ShadowedCalls::add(MPI_Request request, Shadows shadows, bool persistent) {
+void ShadowedCalls::add(MPI_Request request, Shadows shadows, Kind kind) {
   release_ended_orphans();
-  // The host gives one handle to all requests that end within their calls.
-  if (!persistent && has_ended(request)) return write_back(shadows);
+  if (kind == Kind::kPlain && is_shared(request)) return write_back(shadows);
   const std::lock_guard guard(lock_);
-  calls_[request] = {std::move(shadows), !persistent};
+  calls_[request] = {std::move(shadows), kind != Kind::kPersistent, kind};
 }
 
 void ShadowedCalls::add(MPI_File file, Shadows shadows) {
@@ -46,7 +60,13 @@ void ShadowedCalls::start(MPI_Request request) {
   const std::lock_guard guard(lock_);
   const auto found = calls_.find(request);
   if (found == calls_.end() || std::exchange(found->second.active, true)) return;
-  for (const auto& shadow : found->second.shadows) shadow->fill();
+  fill(found->second.shadows);
+}
+
+void ShadowedCalls::note_end(MPI_Request request) {
+  const std::lock_guard guard(lock_);
+  const auto found = calls_.find(request);
+  if (found != calls_.end() && std::exchange(found->second.active, false)) write_back(found->second.shadows);
 }
 
 void ShadowedCalls::end(MPI_File file) {
@@ -54,10 +74,17 @@ void ShadowedCalls::end(MPI_File file) {
   if (const auto node = calls_.extract(file)) write_back(node.mapped().shadows);
 }
 
+bool ShadowedCalls::is_under_way(MPI_Request request) {
+  std::unique_lock guard(lock_);
+  const auto found = calls_.find(request);
+  if (found == calls_.end() || !found->second.active) return false;
+  guard.unlock();
+  return !has_ended(request);
+}
+
 int ShadowedCalls::free(MPI_Request* request) {
-  test({request, 1}, [] { return MPI_SUCCESS; });
+  if (!is_under_way(*request)) return test({request, 1}, [request] { return api.Request_free(request); });
   Taken taken = take({request, 1});
-  if (taken.empty() || !taken.front().second.mapped().active) return api.Request_free(request);
   const std::lock_guard guard(lock_);
   Calls::node_type& node = taken.front().second;
   if (std::ranges::any_of(node.mapped().shadows, &Shadow::is_written)) {
@@ -74,7 +101,12 @@ ShadowedCalls::Taken ShadowedCalls::take(std::span<MPI_Request> requests) {
   const std::lock_guard guard(lock_);
   Taken taken;
   for (std::size_t place = 0; place < requests.size() && !calls_.empty(); ++place) {
-    if (auto node = calls_.extract(requests[place])) taken.emplace_back(place, std::move(node));
+    auto node = calls_.extract(requests[place]);
+    if (!node) continue;
+    Call& call = node.mapped();
+    // The program has seen it end, and may have changed its buffer since. The host may still write.
+    if (call.kind == Kind::kOnFile && !std::exchange(call.active, true)) fill(call.shadows);
+    taken.emplace_back(place, std::move(node));
   }
   return taken;
 }
@@ -83,7 +115,7 @@ void ShadowedCalls::settle(std::span<MPI_Request> requests, Taken& taken) {
   for (auto& [place, node] : taken) {
     Call& call = node.mapped();
     const bool is_gone = requests[place] == MPI_REQUEST_NULL;
-    if (call.active && (is_gone || has_ended(requests[place]))) {
+    if (call.active && (is_gone || (call.kind == Kind::kPersistent && has_ended(requests[place])))) {
       call.active = false;
       write_back(call.shadows);
     }

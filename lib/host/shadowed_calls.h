@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <span>
 #include <utility>
@@ -20,8 +21,14 @@ class ShadowedCalls {
   ShadowedCalls& operator=(const ShadowedCalls&) = delete;
   ~ShadowedCalls();
 
+  enum class Kind : std::uint8_t {
+    kPlain,
+    kPersistent,
+    kOnFile,  ///< Open MPI converts what it has read only when the request is freed.
+  };
+
   /// The request has just been started, unless it is persistent.
-  void add(MPI_Request request, Shadows shadows, bool persistent);
+  void add(MPI_Request request, Shadows shadows, Kind kind);
   void add(MPI_File file, Shadows shadows);
 
   /// Comes before the host's MPI_Start.
@@ -39,11 +46,14 @@ class ShadowedCalls {
     settle(requests, taken);
     return result;
   }
+  /// Comes after the host has said that the request is complete, without freeing it.
+  void note_end(MPI_Request request);
 
  private:
   struct Call {
     Shadows shadows;
     bool active;
+    Kind kind = Kind::kPlain;
   };
   using Calls = std::map<AnyHandle, Call>;
   /// With their places in an array of requests.
@@ -52,6 +62,7 @@ class ShadowedCalls {
   /// While the host may free a request, its handle must be free for another thread's call.
   Taken take(std::span<MPI_Request> requests);
   void settle(std::span<MPI_Request> requests, Taken& taken);
+  bool is_under_way(MPI_Request request);
   void release_ended_orphans();
 
   Lock& lock_;

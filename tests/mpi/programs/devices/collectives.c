@@ -69,7 +69,7 @@ static void with_a_root(const struct Pair* pair) {
 static void in_rank_order(const struct Pair* pair) {
   const void* out = in_place ? MPI_IN_PLACE : pair->out;
   IN_FORM(Scan, Iscan, out, pair->in, COUNT, MPI_DOUBLE, MPI_SUM);
-  IN_FORM(Exscan, Iexscan, out, pair->in, COUNT, MPI_DOUBLE, MPI_SUM);
+  IN_FORM(Exscan, Iexscan, out, pair->in + (rank == 0 && !in_place ? DOUBLES - 1 : 0), COUNT, MPI_DOUBLE, MPI_SUM);
 }
 
 static void among_neighbors(const struct Pair* pair) {

@@ -168,6 +168,22 @@ CASE(a_receive_that_the_host_is_filling_cannot_be_freed) {
   release_placed();
 }
 
+CASE(a_truncation_in_the_host_is_raised_only_by_the_wait) {
+  MPI_Comm inter = even_to_odd();
+  MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+  if (rank == 0) MPI_Send(blank(16), 16, MPI_BYTE, 0, 0, inter);
+  if (rank == 1) {
+    MPI_Request request;
+    MPI_Probe(0, 0, inter, MPI_STATUS_IGNORE);
+    MPI_Irecv(place_in(DEVICE, blank(8), 8), 8, MPI_BYTE, 0, 0, inter, &request);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);  // Where MPICH 4.0 raises it.
+    CHECK_CLASS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+  }
+  MPI_Comm_free(&inter);
+  release_placed();
+}
+
 NAMED_CASE(send_8_mib_from_the_first_rank_to_the_last) {
   enum { SIZE = 8 * MIB };
   unsigned char* bytes = rank == 0 ? patterned(SIZE, 1) : blank(SIZE);

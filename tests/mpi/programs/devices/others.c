@@ -52,6 +52,33 @@ static void use_a_file(const struct Pair* pair) {
 
 CASE(every_way_to_write_and_read_a_file) { twice(use_a_file); }
 
+#ifdef OPEN_MPI
+enum { CAN_PEEK = 1 };
+#else
+enum { CAN_PEEK = 0 };  // MPICH 4.0's MPI_Request_get_status never finds a file's request complete.
+#endif
+
+// Open MPI converts such data only in the call that frees the request.
+static void read_in_another_representation(const struct Pair* pair) {
+  char name[32];
+  snprintf(name, sizeof name, "external-%d", rank);
+  MPI_File file;
+  MPI_Request request;
+  MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+  MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
+  for (int peeks = 0; peeks <= CAN_PEEK; ++peeks) {
+    MPI_File_write_at(file, 0, pair->out, COUNT, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_iread_at(file, 0, pair->in, COUNT, MPI_INT, &request);
+    for (int ended = !peeks; !ended;) MPI_Request_get_status(request, &ended, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    look_at_in(pair);
+    change_out(pair);
+  }
+  MPI_File_close(&file);
+}
+
+CASE(a_file_in_another_representation) { twice(read_in_another_representation); }
+
 static void work_alone(const struct Pair* pair) {
   MPI_Datatype type = spaced_double();
   int position = 3;
