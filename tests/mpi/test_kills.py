@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 
 import pytest
 from launcher import OVER_TCP, built, own_dev_shm, usable
@@ -45,7 +46,9 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
     groups = [mpi.ranks(1, built("random_traffic"), env=env, inside=killer * (rank == victim)) for rank in range(RANKS)]
     own_processes = usable(*own_dev_shm(), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     job = mpi.launch(*groups, around=[*own_processes, "sh", "-c", THEN_LIST, work], host=OVER_TCP, timeout=60)
-    nothing_left = f"status {mpi.host.killed_status}, processes [], segments [], files []"
+    # Open MPI 4's launcher can crash on its way out, if a rank dies while it connects.
+    status = 128 + signal.SIGSEGV if "PMIx_server_finalize" in job.err else mpi.host.killed_status
+    nothing_left = f"status {status}, processes [], segments [], files []"
     job.require(nothing_left in job.out, "the job to end and leave nothing")
     job.require("FAILED" not in job.err, "no wrong message before the end")
     job.require({path.name for path in mpi.folder.iterdir()} <= {"work", "report.json"}, "no draft of the report")
