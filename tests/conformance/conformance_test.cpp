@@ -180,18 +180,21 @@ TEST_P(Carrying, LetsAHandlerConnectAndSend) {
 TEST_P(Carrying, JoinsAllPairsAtOnceWithAThreadForEachRank) {
   constexpr std::size_t kCount = 1000;
   job.connect_all();
-  std::atomic<int> pairs_done = 0;
+  std::atomic<std::size_t> arrivals = 0;
   job.in_parallel([&](BareRail& rail) {
     std::array<std::size_t, kRanks> sent{};
     sent[rail.rank()] = kCount;
-    rail.on_arrival = [&](int peer) { pairs_done += rail.from[peer].size() == kCount ? 1 : 0; };
-    EXPECT_TRUE(eventually([&] {
+    rail.on_arrival = [&](int) { ++arrivals; };
+    std::size_t seen = 0;
+    const auto another_arrives = [&] {
       for (int peer = 0; peer < kRanks; ++peer) {
         while (sent[peer] < kCount && rail.try_send(peer, fragment(rail.rank(), peer, sent[peer]))) ++sent[peer];
       }
       if (rail.poll() == 0) std::this_thread::yield();
-      return pairs_done == kRanks * (kRanks - 1);
-    }));
+      return arrivals != seen;
+    };
+    // Each arrival has its own time limit, as all of them can take minutes in an emulator.
+    while (seen < kCount * kRanks * (kRanks - 1) && eventually(another_arrives)) seen = arrivals;
     rail.on_arrival = nullptr;
   });
   for (int pair = 0; pair < kRanks * kRanks; ++pair) {

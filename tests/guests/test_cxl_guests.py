@@ -62,7 +62,7 @@ def test_conformance_between_the_guests(pair):
     suite, plugin, brief = CONFORMANCE
     pair.shell(f"busybox nc -l -p 7000 -e {suite} {plugin} --far >far.log 2>&1 &", on="b")
     near = f"until command exec 0<>/dev/tcp/b/7000; do sleep 0.1; done; exec {suite} {plugin} --near {brief}"
-    conforms(pair.command("bash", "-c", near, timeout=3 * TIMEOUT_SECONDS))
+    conforms(pair.command("bash", "-c", near, timeout=5 * TIMEOUT_SECONDS))
 
 
 @pytest.mark.skipif(not shutil.which("lmp"), reason="LAMMPS is not installed")
