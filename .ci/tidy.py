@@ -28,6 +28,8 @@ CLANG_TIDY = shutil.which("clang-tidy-22") or shutil.which("clang-tidy") or "cla
 ITS_COMPILER = Path(CLANG_TIDY).resolve().with_name("clang++")
 # libstdc++ 12 uses what it has deprecated. The build warns of the project's own uses.
 UNWARNED = ["--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-deprecated-declarations"]
+# The examples are built outside the tree, against the installed copies of these.
+PUBLIC_HEADERS = Path(__file__).resolve().parent.parent / "include"
 DOES_NOT_COMPILE = "[clang-diagnostic-error]"
 USING_DECLARATION = re.compile(r"^using [\w:]*::(\w+);", re.MULTILINE)
 
@@ -111,7 +113,7 @@ class Tidy:
 
     def check_unbuilt(self, path: Path) -> str:
         """clang-tidy borrows a neighbour's flags, which will not do if the file needs a library that is missing."""
-        output = self.check_alone(path)
+        output = self.check_alone(path, f"--extra-arg=-I{PUBLIC_HEADERS}")
         if DOES_NOT_COMPILE not in output:
             return output
         error = next(line for line in output.splitlines() if DOES_NOT_COMPILE in line)
