@@ -7,6 +7,7 @@
 #include "fairlead/transport.h"
 #include "library.h"
 #include "rail.h"
+#include "release.h"
 #include "transport/reason.h"
 
 namespace fairlead::ucx {
@@ -19,7 +20,10 @@ Connection& self(fairlead_connection* connection) { return *reinterpret_cast<Con
 
 /// Found once, so that a device keeps its number when a link comes or goes.
 const Devices& known() {
-  static const Devices kDevices = find_devices();
+  static const Devices kDevices = [] {
+    require_matching_release();
+    return find_devices();
+  }();
   return kDevices;
 }
 

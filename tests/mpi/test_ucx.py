@@ -77,3 +77,22 @@ def test_it_offers_the_live_devices_that_ucx_settings_allow(mpi, env, offered):
 @pytest.mark.parametrize(("name", "value"), [("UCX_TLS", "^tcp"), ("UCX_NET_DEVICES", "mlx5_9:1")])
 def test_it_names_the_setting_that_leaves_no_device(mpi, name, value):
     assert f"{name}={value}" in surveyed(mpi, {"UCX_TLS": "all", name: value})["problem"]
+
+
+@pytest.fixture
+def another_release(mpi):
+    """Settings that load the real UCT from beside a UCP that claims to be release 1.999."""
+    folder = mpi.folder / "ucx"
+    folder.mkdir()
+    (folder / "libuct.so.0").symlink_to(re.search(r"libuct\.so\.0 => (\S+)", mpi.command("ldd", PLUGIN).out)[1])
+    (folder / "ucp.c").write_text("void ucp_get_version(int* a, int* b, int* c) { *a = 1, *b = 999, *c = 0; }")
+    assert mpi.command("cc", "-shared", "-fPIC", folder / "ucp.c", "-o", folder / "libucp.so.0").status == 0
+    return {"LD_LIBRARY_PATH": str(folder)}
+
+
+@pytest.mark.default_host
+def test_another_release_of_ucx_is_named_and_left_alone(mpi, another_release):
+    plugin = surveyed(mpi, another_release)
+    assert "this process has UCX 1.999" in plugin["problem"]
+    env = {**another_release, "FAIRLEAD_TRANSPORTS": "ucx,mpi"}
+    on_two_hosts(mpi, "ring", env=env).finished().said("going without ucx", "UCX 1.999").carried_by("mpi")

@@ -1,0 +1,45 @@
+#include "release.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <uct/api/version.h>
+
+#include <filesystem>
+#include <stdexcept>
+
+#include "base/text.h"
+
+namespace fairlead::ucx {
+namespace {
+
+/// Empty if UCT is no shared library of its own.
+std::filesystem::path folder_of_uct() {
+  void* library = dlopen("libuct.so.0", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return {};
+  const link_map* map = nullptr;
+  const bool is_mapped = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
+  const std::filesystem::path file = is_mapped ? map->l_name : "";
+  dlclose(library);
+  return file.parent_path();
+}
+
+}  // namespace
+
+void require_matching_release() {
+  const std::filesystem::path folder = folder_of_uct();
+  if (folder.empty()) return;
+  // Only UCP tells its version. It stays loaded, as it enters itself in lists that the rest of UCX keeps.
+  void* ucp = dlopen((folder / "libucp.so.0").c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* symbol = ucp != nullptr ? dlsym(ucp, "ucp_get_version") : nullptr;
+  if (symbol == nullptr) return;
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  reinterpret_cast<void (*)(unsigned*, unsigned*, unsigned*)>(symbol)(&major, &minor, &patch);
+  if (major == UCT_VERNO_MAJOR && minor == UCT_VERNO_MINOR) return;
+  throw std::runtime_error(concat("it was built for UCX ", UCT_VERNO_MAJOR, ".", UCT_VERNO_MINOR,
+                                  ", but this process has UCX ", major, ".", minor,
+                                  ". Build Fairlead against the one in ", folder.string()));
+}
+
+}  // namespace fairlead::ucx
