@@ -99,8 +99,8 @@ class Job:
 
     @property
     def messages(self):
-        """Fairlead's lines on standard error."""
-        return re.findall(r"^fairlead:.*", self.err, re.MULTILINE)
+        """Fairlead's lines on standard error. Open MPI 5 ends its own notices with a null byte."""
+        return re.findall(r"^fairlead:.*", self.err.replace("\0", ""), re.MULTILINE)
 
     @property
     def report(self):

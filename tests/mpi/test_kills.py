@@ -9,6 +9,7 @@ from launcher import OVER_TCP, built, own_dev_shm, usable
 
 pytestmark = pytest.mark.one_host
 
+OPEN_MPI_ERR_UNKNOWN = 14
 RANKS = 3
 ENDLESS = {"TRAFFIC_ROUNDS": 1_000_000}
 # The shell is process 1 of a namespace, so it sees all that the job leaves. The host's own files are kept elsewhere.
@@ -48,8 +49,10 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
     job = mpi.launch(*groups, around=[*own_processes, "sh", "-c", THEN_LIST, work], host=OVER_TCP, timeout=60)
     # Open MPI 4's launcher can crash on its way out, if a rank dies while it connects.
     status = 128 + signal.SIGSEGV if "PMIx_server_finalize" in job.err else mpi.host.killed_status
-    nothing_left = f"status {status}, processes [], segments [], files []"
-    job.require(nothing_left in job.out, "the job to end and leave nothing")
+    # Under Open MPI 5, a survivor may abort over its closed socket before the launcher sees the death.
+    statuses = [status, OPEN_MPI_ERR_UNKNOWN] if "An error occurred in Socket closed" in job.err else [status]
+    endings = [f"status {status}, processes [], segments [], files []" for status in statuses]
+    job.require(any(ending in job.out for ending in endings), "the job to end and leave nothing")
     job.require("FAILED" not in job.err, "no wrong message before the end")
     job.require({path.name for path in mpi.folder.iterdir()} <= {"work", "report.json"}, "no draft of the report")
 

@@ -25,19 +25,27 @@ void require(bool holds, const char* claim) {
 /// MPICH's MPI_Pack may crash on empty parts or extents that are not positive.
 constexpr bool kIsMpich = host::kAbi == std::string_view("mpich");
 
+/// The header cannot tell, as one serves every host of an ABI.
+bool host_is(std::string_view name) {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return std::string_view(text.data()).starts_with(name);
+}
+
 std::vector<MPI_Datatype> predefined_types() {
   std::vector<MPI_Datatype> types{MPI_BYTE,      MPI_CHAR,      MPI_SHORT,     MPI_INT,        MPI_DOUBLE,
                                   MPI_WCHAR,     MPI_C_BOOL,    MPI_AINT,      MPI_PACKED,     MPI_2INT,
                                   MPI_SHORT_INT, MPI_LONG_INT,  MPI_FLOAT_INT, MPI_DOUBLE_INT, MPI_INTEGER,
                                   MPI_LOGICAL,   MPI_CHARACTER, MPI_2REAL,     MPI_2INTEGER,   MPI_2DOUBLE_PRECISION};
-#if OMPI_MAJOR_VERSION == 4  // The others' MPI_Pack drops the padding of a long double.
-  types.insert(types.end(), {MPI_LONG_DOUBLE, MPI_C_LONG_DOUBLE_COMPLEX, MPI_LONG_DOUBLE_INT});
-#endif
+  if (host_is("Open MPI v4.")) {  // The others' MPI_Pack drops the padding of a long double.
+    types.insert(types.end(), {MPI_LONG_DOUBLE, MPI_C_LONG_DOUBLE_COMPLEX, MPI_LONG_DOUBLE_INT});
+  }
   MPI_Type_create_f90_real(10, MPI_UNDEFINED, &types.emplace_back());
-#if OMPI_MAJOR_VERSION != 5  // Its MPI_Pack misplaces complex numbers where a stride is no multiple of their size.
-  types.push_back(MPI_DOUBLE_COMPLEX);
-  MPI_Type_create_f90_complex(5, MPI_UNDEFINED, &types.emplace_back());
-#endif
+  if (!host_is("Open MPI v5.")) {  // Its MPI_Pack misplaces complex numbers if a stride is no multiple of their size.
+    types.push_back(MPI_DOUBLE_COMPLEX);
+    MPI_Type_create_f90_complex(5, MPI_UNDEFINED, &types.emplace_back());
+  }
   MPI_Type_create_f90_integer(4, &types.emplace_back());
   return types;
 }

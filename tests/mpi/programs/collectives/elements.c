@@ -75,7 +75,10 @@ int list_elements(struct Element* list) {
       COMPLEX(MPI_DOUBLE_COMPLEX, REAL), COMPLEX(MPI_COMPLEX8, REAL), COMPLEX(MPI_COMPLEX16, REAL),
       COMPLEX(complex_kind, REAL),
 #ifdef MPI_REAL16
-      FLOAT(MPI_REAL16, REAL), COMPLEX(MPI_COMPLEX32, REAL),
+      FLOAT(MPI_REAL16, REAL),
+#endif
+#if defined(MPI_COMPLEX32) && OMPI_MAJOR_VERSION != 5  // Version 5 names it, but refuses it as an invalid datatype.
+      COMPLEX(MPI_COMPLEX32, REAL),
 #endif
 #ifdef MPI_LOGICAL1
       LOGICAL(MPI_LOGICAL1), LOGICAL(MPI_LOGICAL2), LOGICAL(MPI_LOGICAL4), LOGICAL(MPI_LOGICAL8),
