@@ -21,8 +21,9 @@ Connection& self(fairlead_connection* connection) { return *reinterpret_cast<Con
 /// Found once, so that a device keeps its number when a link comes or goes.
 const Devices& known() {
   static const Devices kDevices = [] {
-    require_matching_release();
-    return find_devices();
+    Devices none;
+    none.why_none = mismatch_of_releases();
+    return none.why_none.empty() ? find_devices() : none;
   }();
   return kDevices;
 }

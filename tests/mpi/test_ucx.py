@@ -84,7 +84,8 @@ def another_release(mpi):
     """Settings that load the real UCT from beside a UCP that claims to be release 1.999."""
     folder = mpi.folder / "ucx"
     folder.mkdir()
-    (folder / "libuct.so.0").symlink_to(re.search(r"libuct\.so\.0 => (\S+)", mpi.command("ldd", PLUGIN).out)[1])
+    (uct,) = re.findall(r"libuct\.so\.0 => (\S+)", mpi.command("ldd", PLUGIN).out)
+    (folder / "libuct.so.0").symlink_to(uct)
     (folder / "ucp.c").write_text("void ucp_get_version(int* a, int* b, int* c) { *a = 1, *b = 999, *c = 0; }")
     assert mpi.command("cc", "-shared", "-fPIC", folder / "ucp.c", "-o", folder / "libucp.so.0").status == 0
     return {"LD_LIBRARY_PATH": str(folder)}
