@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from c_compiler import compile_c, compile_library
 from folders import BUILD, ROOT
 
 COMMAND = BUILD / "apps" / "fairlead" / "fairlead"
@@ -49,15 +50,8 @@ def write(path, contents):
     return path
 
 
-def compile_c(source, output, *options):
-    subprocess.run(
-        ["cc", "-xc", "-", "-I", ROOT / "include", "-o", output, *options], input=source.encode(), check=True
-    )
-    return output
-
-
 def make_plugin(path, change="", devices=1):
-    return compile_c(PLUGIN, path, "-shared", "-fPIC", f"-DCHANGE={change}", f"-DDEVICES={devices}")
+    return compile_library(PLUGIN, path, f"-DCHANGE={change}", f"-DDEVICES={devices}")
 
 
 def plugin_in(result, name):
@@ -250,7 +244,7 @@ def test_info_lists_devices_and_which_are_excluded(fairlead, tmp_path):
     names = 'const char* name(uint32_t n) { return n ? "Loft1:2" : "loft0:1"; }'
     change = "-DCHANGE=table.device_name = name"
     source = PLUGIN.replace("static void unused", names + "static void unused")
-    compile_c(source, tmp_path / "transport-pigeon.so", "-shared", "-fPIC", change, "-DDEVICES=2")
+    compile_library(source, tmp_path / "transport-pigeon.so", change, "-DDEVICES=2")
     settings = {"FAIRLEAD_PLUGIN_PATH": tmp_path, "FAIRLEAD_DEVICES": "loft1"}
     result = fairlead("info", "--json", **settings)
     assert result.stderr == ""

@@ -21,9 +21,8 @@ Connection& self(fairlead_connection* connection) { return *reinterpret_cast<Con
 /// Found once, so that a device keeps its number when a link comes or goes.
 const Devices& known() {
   static const Devices kDevices = [] {
-    Devices none;
-    none.why_none = mismatch_of_releases();
-    return none.why_none.empty() ? find_devices() : none;
+    const std::string mismatch = mismatch_of_releases();
+    return mismatch.empty() ? find_devices() : Devices{{}, mismatch};
   }();
   return kDevices;
 }

@@ -1,32 +1,18 @@
 #include "release.h"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <uct/api/version.h>
 
 #include <filesystem>
 
+#include "base/loaded_path.h"
 #include "base/text.h"
 
 namespace fairlead::ucx {
-namespace {
-
-/// Empty if UCT is no shared library of its own.
-std::filesystem::path folder_of_uct() {
-  void* library = dlopen("libuct.so.0", RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return {};
-  const link_map* map = nullptr;
-  const bool is_mapped = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
-  const std::filesystem::path file = is_mapped ? map->l_name : "";
-  dlclose(library);
-  return file.parent_path();
-}
-
-}  // namespace
 
 std::string mismatch_of_releases() {
-  const std::filesystem::path folder = folder_of_uct();
-  if (folder.empty()) return {};
+  const std::filesystem::path folder = path_of_loaded("libuct.so.0").parent_path();
+  if (folder.empty()) return {};  // UCT is no shared library of its own.
   // Only UCP tells its version. It stays loaded, as it enters itself in lists that the rest of UCX keeps.
   void* ucp = dlopen((folder / "libucp.so.0").c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* symbol = ucp != nullptr ? dlsym(ucp, "ucp_get_version") : nullptr;

@@ -4,13 +4,12 @@
 #include <link.h>
 #include <sys/stat.h>
 
-#include <array>
-#include <climits>
 #include <filesystem>
 #include <fstream>
 #include <optional>
 
 #include "base/build_facts.h"
+#include "base/loaded_path.h"
 
 namespace fairlead {
 namespace {
@@ -66,18 +65,6 @@ Installation around(const fs::path& path, const fs::path& configured_folder) {
   return build_tree_around(file).value_or(installed);
 }
 
-/// A library may be loaded by a relative name, and the program may have changed its folder since.
-fs::path path_of_loaded(const char* name) {
-  fs::path path = name;
-  if (path.is_absolute()) return path;
-  if (void* handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) {
-    std::array<char, 2 * PATH_MAX> folder{};
-    if (dlinfo(handle, RTLD_DI_ORIGIN, folder.data()) == 0) path = folder.data() / path.filename();
-    dlclose(handle);
-  }
-  return path;
-}
-
 }  // namespace
 
 Installation Installation::of_library(const std::string& path) { return around(path, build::kLibraryFolder); }
@@ -86,7 +73,7 @@ Installation Installation::of_command(const std::string& path) { return around(p
 Installation Installation::find() {
   Dl_info symbol{};
   void* map = nullptr;
-  dladdr1(reinterpret_cast<void*>(&path_of_loaded), &symbol, &map, RTLD_DL_LINKMAP);
+  dladdr1(reinterpret_cast<void*>(&around), &symbol, &map, RTLD_DL_LINKMAP);
   const char* name = map == nullptr ? "" : static_cast<const link_map*>(map)->l_name;
   return name[0] == '\0' ? of_command("/proc/self/exe") : of_library(path_of_loaded(name));
 }

@@ -1,9 +1,8 @@
 """Which transports a job loads, and which of their troubles it mentions."""
 
-import subprocess
-
 import pytest
-from folders import BUILD, ROOT
+from c_compiler import compile_library
+from folders import BUILD
 
 pytestmark = pytest.mark.one_host
 
@@ -22,13 +21,8 @@ __attribute__((constructor)) static void on_load(void) { fclose(fopen("loaded", 
 NETWORK = "links = roce, ethernet"
 
 
-def compile_library(path, source, *options):
-    command = ["cc", "-xc", "-", "-shared", "-fPIC", "-I", ROOT / "include", "-o", path, *options]
-    subprocess.run(command, input=source.encode(), check=True)
-
-
 def install_pigeon(mpi, declaration, *options):
-    compile_library(mpi.folder / "transport-pigeon.so", PLUGIN, *options)
+    compile_library(PLUGIN, mpi.folder / "transport-pigeon.so", *options)
     (mpi.folder / "transport-pigeon.conf").write_text(f"format = 1\ncarries = host\n{declaration}\n")
     return {"FAIRLEAD_PLUGIN_PATH": mpi.folder}
 
@@ -55,7 +49,7 @@ def test_without_shared_memory_it_loads_the_networks(mpi):
 
 
 def test_a_missing_library_is_news_only_if_the_transport_is_named(mpi):
-    compile_library(mpi.folder / "libloft.so", "int perch;")
+    compile_library("int perch;", mpi.folder / "libloft.so")
     settings = install_pigeon(mpi, "links = pcie", "-Wl,--no-as-needed", "-L", mpi.folder, "-lloft")
     (mpi.folder / "libloft.so").unlink()
     mpi.run("ring", env=settings).succeeded()

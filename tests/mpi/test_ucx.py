@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from c_compiler import compile_library
 from folders import BUILD
 from launcher import RIGS, usable
 
@@ -86,8 +87,8 @@ def another_release(mpi):
     folder.mkdir()
     (uct,) = re.findall(r"libuct\.so\.0 => (\S+)", mpi.command("ldd", PLUGIN).out)
     (folder / "libuct.so.0").symlink_to(uct)
-    (folder / "ucp.c").write_text("void ucp_get_version(int* a, int* b, int* c) { *a = 1, *b = 999, *c = 0; }")
-    assert mpi.command("cc", "-shared", "-fPIC", folder / "ucp.c", "-o", folder / "libucp.so.0").status == 0
+    source = "void ucp_get_version(int* a, int* b, int* c) { *a = 1, *b = 999, *c = 0; }"
+    compile_library(source, folder / "libucp.so.0")
     return {"LD_LIBRARY_PATH": str(folder)}
 
 

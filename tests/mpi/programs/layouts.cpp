@@ -26,12 +26,7 @@ void require(bool holds, const char* claim) {
 constexpr bool kIsMpich = host::kAbi == std::string_view("mpich");
 
 /// The header cannot tell, as one serves every host of an ABI.
-bool host_is(std::string_view name) {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  return std::string_view(text.data()).starts_with(name);
-}
+bool host_is(std::string_view name) { return host::library_version().starts_with(name); }
 
 std::vector<MPI_Datatype> predefined_types() {
   std::vector<MPI_Datatype> types{MPI_BYTE,      MPI_CHAR,      MPI_SHORT,     MPI_INT,        MPI_DOUBLE,
