@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("ranks", type=int, nargs="*", default=[6, 16, 32, 64], help="default: %(default)s")
     parser.add_argument("--library", type=Path, default=BUILD / "lib/interpose/libfairlead.so")
     parser.add_argument("--program", type=Path, default=BUILD / "bench/neighbours")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=25)
     args = parser.parse_args()
     for path in (args.library, args.program):
         if not path.is_file():
