@@ -127,7 +127,7 @@ void parse_start_seconds(const SettingInput& input, Settings& settings) {
 
 void parse_hang_seconds(const SettingInput& input, Settings& settings) {
   const std::optional<Seconds> wait = parse_seconds(input.text);
-  if (!wait || *wait < Seconds(0)) throw Error("it must be a time such as 60 or 5min, or 0 for never");
+  if (!wait) throw Error("it must be a time up to 1e9 s, such as 60 or 5min, or 0 for never");
   settings.hang_time = *wait;
 }
 

@@ -14,6 +14,7 @@ namespace {
 constexpr double kMostBytes = 0x1p50;
 constexpr double kLeastRate = 125;
 constexpr double kMostRate = 1e15;
+constexpr Seconds kLongestTime{1e9};  // It can be added to a reading of the clock.
 
 struct Quantity {
   double number = 0;
@@ -40,6 +41,17 @@ std::optional<double> bytes_in(std::string_view unit) {
   const auto power = static_cast<double>(prefix + 1);
   if (is_one_of(unit.substr(1), {"", "i", "ib", "ibyte", "ibytes"})) return std::pow(1024.0, power);
   if (is_one_of(unit.substr(1), {"b", "byte", "bytes"})) return std::pow(1000.0, power);
+  return std::nullopt;
+}
+
+std::optional<Seconds> time_of(const Quantity& quantity) {
+  const Seconds count(quantity.number);
+  if (is_one_of(quantity.unit, {"", "s", "sec", "secs", "second", "seconds"})) return count;
+  if (is_one_of(quantity.unit, {"ns", "nsec"})) return count / 1e9;
+  if (is_one_of(quantity.unit, {"us", "usec", "\u00B5s", "\u03BCs"})) return count / 1e6;
+  if (is_one_of(quantity.unit, {"ms", "msec"})) return count / 1000;
+  if (is_one_of(quantity.unit, {"m", "min", "mins", "minute", "minutes"})) return count * 60;
+  if (is_one_of(quantity.unit, {"h", "hour", "hours"})) return count * 3600;
   return std::nullopt;
 }
 
@@ -80,14 +92,8 @@ std::optional<std::size_t> parse_bytes(std::string_view text) {
 std::optional<Seconds> parse_seconds(std::string_view text) {
   const std::optional<Quantity> quantity = split_quantity(text);
   if (!quantity) return std::nullopt;
-  const Seconds count(quantity->number);
-  if (is_one_of(quantity->unit, {"", "s", "sec", "secs", "second", "seconds"})) return count;
-  if (is_one_of(quantity->unit, {"ns", "nsec"})) return count / 1e9;
-  if (is_one_of(quantity->unit, {"us", "usec", "\u00B5s", "\u03BCs"})) return count / 1e6;
-  if (is_one_of(quantity->unit, {"ms", "msec"})) return count / 1000;
-  if (is_one_of(quantity->unit, {"m", "min", "mins", "minute", "minutes"})) return count * 60;
-  if (is_one_of(quantity->unit, {"h", "hour", "hours"})) return count * 3600;
-  return std::nullopt;
+  const std::optional<Seconds> time = time_of(*quantity);
+  return time && *time <= kLongestTime ? time : std::nullopt;
 }
 
 std::optional<Rate> parse_rate(std::string_view text) {

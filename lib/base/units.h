@@ -14,7 +14,7 @@ inline constexpr std::string_view kSizeForms = "a size up to 1PiB, such as 4096,
 /// KiB and K count in powers of 1024, kB in powers of 1000, and so on up to PiB. Case and spaces do not matter.
 std::optional<std::size_t> parse_bytes(std::string_view text);
 
-/// Seconds, unless the number is followed by ns, us, ms, min or h. Case and spaces do not matter.
+/// Seconds, unless the number is followed by ns, us, ms, min or h; up to 1e9 s. Case and spaces do not matter.
 std::optional<Seconds> parse_seconds(std::string_view text);
 
 /// What `parse_rate` takes, for messages.

@@ -57,6 +57,15 @@ TEST(Units, TimesAreSecondsUnlessTheySayOtherwise) {
   EXPECT_EQ(parse_seconds("soon"), std::nullopt);
 }
 
+TEST(Units, TimesPastTheLimitAreRefusedInEveryUnit) {
+  EXPECT_EQ(parse_seconds("1e9"), Seconds(1e9));
+  EXPECT_EQ(parse_seconds("1e12ms"), Seconds(1e9));
+  for (const char* text : {"1.1e9", "2e7min", "3e5h", "1e308H", "1e308ns", "1e309"}) {
+    EXPECT_EQ(parse_seconds(text), std::nullopt) << text;
+  }
+  EXPECT_THROW(from_environment({"FAIRLEAD_HANG_SECONDS=1e308h"}).parse({}), Error);
+}
+
 TEST(Settings, HaveTheirDefaults) {
   const Settings settings = RawSettings().parse({});
   EXPECT_TRUE(settings.transports.allows("shm"));
