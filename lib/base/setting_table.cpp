@@ -184,7 +184,7 @@ constexpr Setting kTable[] = {
      .parse = [](const SettingInput& input, Settings& settings) { settings.disable = parse_switch(input.text); }},
     {.name = "FAIRLEAD_HANG_SECONDS",
      .default_text = "0",
-     .meaning = "A rank that has waited this long says what for, and goes on waiting. `0` is never.",
+     .meaning = "A rank that has waited this long says what for, and goes on waiting. `0` is never; the most is 1e9 s.",
      .parse = parse_hang_seconds},
     {.name = "FAIRLEAD_VERIFY",
      .default_text = "0",
