@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/unread_output.h"
 #include "base/warning_log.h"
 
 namespace fairlead {
@@ -43,10 +44,15 @@ std::vector<std::string> warnings_given() {
   return texts;
 }
 
+void warn_before_abort(std::string_view text) {
+  warn(text);
+  wait_until_read(STDERR_FILENO, Seconds(1));
+}
+
 void set_job_ender(void (*end_job)()) { job_ender = end_job; }
 
 void fatal(std::string_view text) {
-  warn(text);
+  warn_before_abort(text);
   if (job_ender != nullptr) job_ender();
   std::abort();
 }

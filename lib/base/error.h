@@ -21,6 +21,10 @@ void set_speaker(int rank);
 /// Writes "fairlead: TEXT" to standard error, in one piece.
 void warn(std::string_view text);
 
+/// `warn`, when the job is about to be aborted. MPICH's launcher drops what it has not read by then, so this gives it
+/// up to a second.
+void warn_before_abort(std::string_view text);
+
 /// `end_job` must not return. Without one, `fatal` aborts the process.
 void set_job_ender(void (*end_job)());
 

@@ -21,7 +21,7 @@ void call_handler(Handle handle, int (*get)(Handle, MPI_Errhandler*), int (*call
                   const Failure& failure) {
   MPI_Errhandler handler{};
   get(handle, &handler);
-  if (ends_job(handler)) warn(concat(function, ": ", failure.cause));
+  if (ends_job(handler)) warn_before_abort(concat(function, ": ", failure.cause));
   api.Errhandler_free(&handler);
   call(handle, failure.error_class);
 }

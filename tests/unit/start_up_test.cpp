@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -13,6 +15,7 @@
 #include "base/settings.h"
 #include "base/signals_blocked.h"
 #include "base/units.h"
+#include "base/unread_output.h"
 #include "base/words.h"
 #include "select/lower_envelope.h"
 #include "select/observer.h"
@@ -74,6 +77,25 @@ TEST(Settings, HaveTheirDefaults) {
   EXPECT_EQ(settings.start_wait, Seconds(20));
   EXPECT_TRUE(settings.measure);
   EXPECT_FALSE(settings.disable);
+}
+
+TEST(LastMessage, IsWaitedForUntilItsReaderHasIt) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  ASSERT_EQ(write(ends[1], "x", 1), 1);
+  EXPECT_FALSE(wait_until_read(ends[1], Seconds(0.01)));
+  std::atomic<bool> is_reading = false;
+  std::thread launcher([&] {
+    std::this_thread::sleep_for(Seconds(0.02));
+    is_reading = true;
+    char letter = 0;
+    EXPECT_EQ(read(ends[0], &letter, 1), 1);
+  });
+  EXPECT_TRUE(wait_until_read(ends[1], Seconds(3600)));
+  EXPECT_TRUE(is_reading);
+  launcher.join();
+  for (const int end : ends) close(end);
+  EXPECT_TRUE(wait_until_read(ends[1], Seconds(0)));
 }
 
 TEST(OwnThreads, TakeTheirFaultsButNoneOfTheProgramsSignals) {
