@@ -129,18 +129,33 @@ class Job:
         count = sum(all(word in line for word in words) for line in self.messages)
         return self.require(count > 0 if times is None else count == times, f"{times or 'some'} message with {words}")
 
+    @property
+    def mpi_outran_shm(self):
+        """On a busy machine the start-up measurement can find that, and the job is right to follow it."""
+        return any(
+            decision["measured"]
+            and any(candidate["transport"] == "shm" for candidate in decision["candidates"])
+            and any(sizes["transport"] == "mpi" for sizes in decision["ranges"])
+            for decision in self.report["decisions"]
+        )
+
     def carried_by(self, *transports):
         """These transports carried the program's bytes, and no other did."""
         if self.host_alone:
             return self
         used = {name for name in self.report["transports"] if self.bytes_over(name) > 0} - {"self"}
+        if "shm" in transports and "mpi" in used and self.mpi_outran_shm:
+            used = (used | {"shm"}) - ({"mpi"} - set(transports))
         return self.require(used == set(transports), f"traffic on {transports}, not on {sorted(used)}")
 
     def took(self, routes):
         """The traffic went where one of ROUTES sends it."""
         if self.host_alone:
             return self
-        self.require(self.bytes_over("mpi" if routes == "mpi" else "shm") > 0, f"traffic on the {routes} routes")
+        carriers = ["mpi"] if routes == "mpi" else ["shm"]
+        if routes == "default" and self.mpi_outran_shm:
+            carriers.append("mpi")
+        self.require(sum(map(self.bytes_over, carriers)) > 0, f"traffic on the {routes} routes")
         return self.carried_by("mpi") if routes == "mpi" else self
 
 
