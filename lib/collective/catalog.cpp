@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/float_environment.h"
 #include "collective/method.h"
 
 namespace fairlead::collective {
@@ -127,6 +128,8 @@ Forced Forced::parse(std::string_view text) {
 
 std::vector<Quote> quotes(const Problem& problem) {
   const Methods methods = methods_for(problem.shape.collective);
+  // Prices can tie, and members that rounded differently would then choose differently.
+  const DefaultFloatEnvironment environment;
   const Pricer pricer(problem);
   std::vector<Quote> all;
   all.reserve(methods.size());

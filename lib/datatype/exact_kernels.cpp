@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <cfenv>
 #include <cmath>
 
+#include "base/float_environment.h"
 #include "datatype/exact_sum.h"
 #include "datatype/fixed_point.h"
 
@@ -39,21 +39,6 @@ void sum_as_integers(Inputs inputs, void* out, std::size_t index) {
   }
   store_packed(out, index, total.round<T>(seen));
 }
-
-/// While it lives: rounding to nearest, subnormals and no traps, whatever the program has set.
-class DefaultFloatEnvironment {
- public:
-  DefaultFloatEnvironment() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
-  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
-  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
-
- private:
-  std::fenv_t saved_{};
-};
 
 /// Knuth's two-sum: adds `value` to `sum`, and returns exactly what rounding lost; or NaN, after an overflow.
 template <typename T>

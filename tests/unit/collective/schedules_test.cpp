@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cfenv>
 
 #include "base/error.h"
 #include "support/dice.h"
@@ -201,6 +202,21 @@ TEST(Choice, FollowsTheMachine) {
   EXPECT_EQ(choice(sum_of(1 << 24, Order::kExact), DomainIds(16)), kSliced);
   EXPECT_EQ(choice({.collective = kAlltoall, .bytes = 256 * 8}, DomainIds(256)), kBruck);
   EXPECT_EQ(choice({.collective = kAlltoall, .bytes = 256 << 20}, DomainIds(256)), kDirect);
+}
+
+TEST(Choice, IgnoresTheProgramsRoundingMode) {
+  for (int nanoseconds = 50; nanoseconds < 150; ++nanoseconds) {
+    Model model;
+    model.on_node.fixed = Seconds(nanoseconds * 1e-9);
+    const Algorithm usual = choice({kBarrier}, DomainIds(4), model);
+    for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+      std::fesetround(mode);
+      const Algorithm chosen = choice({kBarrier}, DomainIds(4), model);
+      EXPECT_EQ(std::fegetround(), mode);
+      std::fesetround(FE_TONEAREST);
+      EXPECT_EQ(chosen, usual) << nanoseconds << " ns";
+    }
+  }
 }
 
 TEST(Choice, GivesShortSchedulesToSmallCallsOnAHundredThousandRanks) {
