@@ -66,6 +66,7 @@ class Reader {
     return reinterpret_cast<const T*>(arguments_[place]);
   }
   Argument item(int place, int index) const {
+    if (signature_[place] == Role::kCounts) return list<MPI_Count>(place)[index];
     return signature_[place] == Role::kInts ? list<int>(place)[index] : list<MPI_Aint>(place)[index];
   }
   Argument count() const { return use_.count == BufferUse::kNone ? 1 : arguments_[use_.count]; }

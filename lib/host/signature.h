@@ -19,6 +19,7 @@ enum class Role : std::uint8_t {
   kNumber,
   kInts,
   kAints,
+  kCounts,
   kType,
   kTypes,
   kComm,
@@ -35,6 +36,7 @@ consteval Role role_of() {
   if (std::is_integral_v<T>) return Role::kNumber;
   if (std::is_same_v<Pointee, int>) return Role::kInts;
   if (std::is_same_v<Pointee, MPI_Aint>) return Role::kAints;
+  if (std::is_same_v<Pointee, MPI_Count>) return Role::kCounts;
   if (std::is_same_v<T, MPI_Datatype>) return Role::kType;
   if (std::is_same_v<Pointee, MPI_Datatype>) return Role::kTypes;
   if (std::is_same_v<T, MPI_Comm>) return Role::kComm;
@@ -53,7 +55,9 @@ constexpr bool fits(const BufferUse& use, Signature signature) {
   const auto is = [&](int place, Role role) { return place == BufferUse::kNone || signature[place] == role; };
   const bool has_counts = use.form >= Form::kListed && use.form <= Form::kTyped;
   const bool is_read = use.access == BufferUse::Access::kReads;
-  const auto is_list = [&](int place) { return is(place, Role::kInts) || is(place, Role::kAints); };
+  const auto is_list = [&](int place) {
+    return is(place, Role::kInts) || is(place, Role::kAints) || is(place, Role::kCounts);
+  };
   const bool has_types = use.form == Form::kTyped;
   return (is(use.data, Role::kBuffer) || (is_read && is(use.data, Role::kInput))) &&
          (has_counts ? is_list(use.count) : is(use.count, Role::kNumber)) &&
