@@ -67,6 +67,22 @@ double Router::bytes_per_second(bool on_node, const Rail& rail) const {
   return 1 / pace(std::ranges::min(open, {}, pace)).count();
 }
 
+std::optional<Seconds> Router::best_measured_time(bool on_node, std::size_t bytes) const {
+  const std::vector<Measurement>& measured = measured_[on_node];
+  Reach reach{on_node};
+  for (std::size_t index = 0; index < rails_.size(); ++index) {
+    const auto is_its = [&](const Measurement& one) {
+      return one.route == name_of({rails_[index].index, one.route.protocol, one.route.fragment_bytes});
+    };
+    if (std::ranges::any_of(measured, is_its)) reach.rails |= 1U << index;
+  }
+  std::optional<Seconds> best;
+  for (const Candidate& one : candidates(reach, situation(on_node, FAIRLEAD_MEMORY_HOST, true))) {
+    if (bytes <= one.max_bytes) best = std::min(best.value_or(Seconds::max()), one.cost.at(bytes));
+  }
+  return best;
+}
+
 std::vector<Offer> Router::offers(const Reach& reach, const Situation& situation) const {
   std::vector<Offer> offers;
   for (std::size_t index = 0; index < rails_.size(); ++index) {

@@ -68,6 +68,8 @@ class Router {
   RouteName name_of(const Route& route) const;
   /// What large messages on this rail are priced at.
   double bytes_per_second(bool on_node, const Rail& rail) const;
+  /// Of the quickest route that a measurement or a profile has priced, whether or not a peer has been met.
+  std::optional<Seconds> best_measured_time(bool on_node, std::size_t bytes) const;
 
   bool has_binding_routes() const { return config_.selector->is_binding(); }
 

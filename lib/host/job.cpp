@@ -44,20 +44,14 @@ collective::Forced forced_algorithms(const JobSettings& agreed) {
   }
 }
 
-collective::Model model_of(const std::vector<Decision>& decisions, const Machine& machine) {
+collective::Model model_of(const Router& router, const Machine& machine) {
   constexpr std::size_t kLarge = 256 << 10;
   collective::Model model;
   model.ranks_per_core = machine.ranks_per_core;
-  for (const Decision& decision : decisions) {
-    if (!decision.measured) continue;
-    const auto best_time = [&](std::size_t bytes) {
-      Seconds best = Seconds::max();
-      for (const Candidate& one : decision.candidates) {
-        if (bytes <= one.max_bytes) best = std::min(best, one.cost.at(bytes));
-      }
-      return best;
-    };
-    (decision.situation.on_node ? model.on_node : model.off_node) = {best_time(0), best_time(kLarge) / kLarge};
+  for (const bool on_node : {false, true}) {
+    const std::optional<Seconds> empty = router.best_measured_time(on_node, 0);
+    const std::optional<Seconds> large = router.best_measured_time(on_node, kLarge);
+    if (empty && large) (on_node ? model.on_node : model.off_node) = {*empty, *large / kLarge};
   }
   return model;
 }
@@ -111,7 +105,7 @@ void Job::start_runtime(const Circle& node, Costs costs) {
   world.stop_on(runtime_->engine.find_unreachable());
   if (costs == Costs::kBestKnown) find_costs(node);
   const bool knows_gpus = runtime_->engine.copier().knows_gpus();
-  collective::Model model = world.roots(model_of(runtime_->engine.router().decisions(), machine_));
+  collective::Model model = world.roots(model_of(runtime_->engine.router(), machine_));
   model.may_meet_gpus = world.any(knows_gpus);
   runtime_->collectives.configure(model, forced);
   runtime = runtime_.get();

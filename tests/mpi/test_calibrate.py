@@ -63,6 +63,10 @@ def foreign(text):
     return signed(re.sub(r"fingerprint = \w+", "fingerprint = 0123456789abcdef", text))
 
 
+def slowed(text):
+    return signed(re.sub(r"(?m)^(on-node.*)$", r"\g<1>000", text))
+
+
 def sources(job):
     return {(decision["costs_from"], decision["profile"]) for decision in job.report["decisions"]}
 
@@ -103,8 +107,18 @@ def test_a_named_profile_that_is_missing_gets_a_warning(mpi):
     mpi.run("ring", env={"FAIRLEAD_PROFILE": "gone"}).finished().said("gone", "no such file", times=1)
 
 
+def test_a_profile_prices_collectives_too(mpi, calibrated):
+    def barriers():
+        job = mpi.run("ring", ranks=8, env=UNMEASURED).succeeded()
+        return job.report["collectives"]["barrier"].keys()
+
+    usual = barriers()
+    install(mpi, "slow.profile", slowed(calibrated[1].read_text()))
+    assert barriers() != usual
+
+
 def test_the_start_up_measurement_overrules_a_profile_that_is_far_off(mpi, calibrated):
-    install(mpi, "slow.profile", signed(re.sub(r"(?m)^(on-node.*)$", r"\g<1>000", calibrated[1].read_text())))
+    install(mpi, "slow.profile", slowed(calibrated[1].read_text()))
     for _ in range(4):
         if sources(mpi.run("ring").succeeded()) == {("start-up", "")}:
             return
