@@ -42,6 +42,8 @@ using Count = MPI_Count;  ///< The widest that its functions take.
 /// MPI_Type_get_contents gives out a datatype's own handle, and Fortran sets attributes unseen.
 inline constexpr bool kReusesDatatypes = false;
 
+inline constexpr bool kTakesNullTypeIfEmpty = true;
+
 /// The host's bindings never look behind a request's handle.
 struct RequestFace {
   int handle = 0;

@@ -44,6 +44,9 @@ using Count = int;  ///< The widest that its functions take.
 /// Whether a freed datatype can be handed out again as a new one: see SpareVectors.
 inline constexpr bool kReusesDatatypes = true;
 
+/// Whether a message of no elements may have MPI_DATATYPE_NULL.
+inline constexpr bool kTakesNullTypeIfEmpty = false;
+
 inline bool is_ignored(const MPI_Status* status) { return status == MPI_STATUS_IGNORE; }
 
 /// What MPI_Status_set_elements_x and set_cancelled would write.

@@ -151,3 +151,17 @@ CASE(a_message_may_end_inside_an_element) {
   CHECK_EQ(count, 5);
   MPI_Type_free(&triple);
 }
+
+#ifdef MPICH
+CASE(an_empty_message_needs_no_datatype) {
+  MPI_Request requests[2];
+  MPI_Status status;
+  MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, next, 7, NULL, 0, MPI_DATATYPE_NULL, previous, MPI_ANY_TAG, WORLD, &status);
+  CHECK_EQ(status.MPI_TAG, 7);
+  MPI_Irecv(NULL, 0, MPI_DATATYPE_NULL, previous, MPI_ANY_TAG, WORLD, &requests[0]);
+  MPI_Isend(NULL, 0, MPI_DATATYPE_NULL, next, 8, WORLD, &requests[1]);
+  MPI_Wait(&requests[0], &status);
+  MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  CHECK_EQ(status.MPI_TAG, 8);
+}
+#endif
