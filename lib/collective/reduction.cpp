@@ -27,7 +27,9 @@ struct Reduction::User {
     const std::ptrdiff_t last = static_cast<std::ptrdiff_t>(count - 1) * element->extent();
     // The origins stay aligned. Functions copy whole structs, so there is room for padding on either side.
     constexpr auto kMargin = static_cast<std::ptrdiff_t>(Scratch::kAlignment);
-    const std::ptrdiff_t low = (element->lowest() + std::min<std::ptrdiff_t>(last, 0) - kMargin) & -kMargin;
+    const std::ptrdiff_t low = (std::min(element->lowest(), element->highest() - element->extent()) +
+                                std::min<std::ptrdiff_t>(last, 0) - kMargin) &
+                               -kMargin;
     const std::ptrdiff_t high = std::max(element->highest(), element->lowest() + element->extent()) +
                                 std::max<std::ptrdiff_t>(last, 0) + kMargin;
     const std::size_t span = Scratch::aligned(high - low);

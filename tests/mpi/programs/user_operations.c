@@ -1,4 +1,6 @@
 // The program's own code calls MPI from inside a reduction, with MPI_THREAD_MULTIPLE.
+#include <stddef.h>
+
 #include "harness.h"
 
 void start_mpi(void) {
@@ -30,6 +32,38 @@ CASE(a_function_frees_a_datatype) {
   MPI_Allreduce(MPI_IN_PLACE, values, 1, type, op, WORLD);
   CHECK(values[0] == ranks && values[1] == 2 * ranks);
   MPI_Type_free(&type);
+  MPI_Op_free(&op);
+}
+
+typedef struct {
+  char before[1 << 20];
+  int value;
+} Record;
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+static void keep_larger_record(void* in, void* inout, int* count, MPI_Datatype* type) {
+  (void)type;
+  const Record* offered = in;
+  Record* kept = inout;
+  for (int i = 0; i < *count; ++i) {
+    if (offered[i].value > kept[i].value) kept[i] = offered[i];
+  }
+}
+
+FAIRLEAD_CASE(a_function_copies_whole_structs_of_which_the_type_lists_the_last_field) {
+  static Record record;
+  MPI_Op op;
+  MPI_Datatype field;
+  MPI_Datatype type;
+  MPI_Op_create(keep_larger_record, 1, &op);
+  MPI_Type_create_hindexed_block(1, 1, (MPI_Aint[]){offsetof(Record, value)}, MPI_INT, &field);
+  MPI_Type_create_resized(field, 0, sizeof(Record), &type);
+  MPI_Type_commit(&type);
+  record.value = ranks - rank;
+  MPI_Allreduce(MPI_IN_PLACE, &record, 1, type, op, WORLD);
+  CHECK_EQ(record.value, ranks);
+  MPI_Type_free(&type);
+  MPI_Type_free(&field);
   MPI_Op_free(&op);
 }
 
