@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "bench/request.h"
 #include "commands.h"
@@ -23,7 +24,7 @@ void start(const Given& given, const CLI::Option& mpi) {
     throw CLI::ValidationError(concat("--largest takes a size from 256 to 1GiB, not ", in_quotes(given.largest)));
   }
   if (trim(request.folder).empty()) throw CLI::ValidationError("--output: the name is empty");
-  if (!has_launcher() && mpi.count() == 0) throw Error(bench::kNeedsTwoRanks);
+  if (!rank_from_launcher() && mpi.count() == 0) throw Error(bench::kNeedsTwoRanks);
   request.largest = *largest;
   request.on_gpu = given.memory == "gpu";
   become_own_program("bench", mpi, request.words());

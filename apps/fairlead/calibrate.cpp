@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/words.h"
 #include "commands.h"
 #include "own_program.h"
@@ -11,7 +12,7 @@ namespace {
 void calibrate(const CLI::Option& output, const CLI::Option& mpi) {
   const std::string path = output.count() == 0 ? "" : output.as<std::string>();
   if (output.count() != 0 && trim(path).empty()) throw Error("--output: the name is empty");
-  if (!has_launcher()) {
+  if (!rank_from_launcher()) {
     throw Error(
         "calibrating takes two ranks or more. Run `mpirun -np 2 fairlead calibrate`; for the network too, give it two "
         "ranks on each of two nodes");

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -35,11 +34,6 @@ std::string suffix_for(const std::string& abi) {
 }
 
 }  // namespace
-
-bool has_launcher() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"},
-                             [](const char* name) { return std::getenv(name) != nullptr; });
-}
 
 const CLI::Option* add_mpi_option(CLI::App& command) {
   return command.add_option("--mpi")

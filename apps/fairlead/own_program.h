@@ -7,8 +7,6 @@
 // The command links no MPI, so it hands what needs a job to an MPI program that lies beside it.
 namespace fairlead::command {
 
-bool has_launcher();
-
 /// Adds --mpi, which names the host where the launcher does not.
 const CLI::Option* add_mpi_option(CLI::App& command);
 

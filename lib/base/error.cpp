@@ -1,12 +1,11 @@
 #include "base/error.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/process.h"
 #include "base/unread_output.h"
 #include "base/warning_log.h"
 
@@ -19,11 +18,6 @@ void (*job_ender)() = nullptr;
 // Never freed, as a warning may come while the process exits.
 std::array<std::atomic<const std::string*>, 32> warnings;
 std::atomic<std::size_t> warning_count = 0;
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "an unnamed host";
-}
 
 }  // namespace
 

@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "base/warning_log.h"
 #include "host/runtime.h"
 
@@ -24,12 +24,6 @@ std::string job_id() {
     if (const char* id = std::getenv(name); id != nullptr && *id != '\0') return id;
   }
   return std::to_string(getpid());
-}
-
-std::string name_of_host() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
 }
 
 /// `pattern` with the job's id for each %j, and % for each %%.
@@ -65,7 +59,7 @@ TickScale scale_of_best_source() {
 }  // namespace
 
 Observers::Observers(const JobSettings& agreed)
-    : agreed_(agreed), scale_(scale_of_best_source()), late_senders_(agreed.world.size()), host_(name_of_host()) {
+    : agreed_(agreed), scale_(scale_of_best_source()), late_senders_(agreed.world.size()), host_(host_name()) {
   job_.id = job_id();
   agreed.world.broadcast(job_.id);
   job_.program = program_invocation_short_name;

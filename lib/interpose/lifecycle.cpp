@@ -5,10 +5,11 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
-#include <string_view>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "host/job.h"
+#include "interpose/late_handlers.h"
 #include "interpose/own.h"
 #include "interpose/tables.h"
 #include "interpose/timing.h"
@@ -17,12 +18,7 @@ namespace fairlead::interpose {
 namespace {
 
 /// For when the host cannot be asked. A process with no launcher counts too.
-bool launcher_says_first_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const char* rank = std::getenv(name)) return std::string_view(rank) == "0";
-  }
-  return true;
-}
+bool launcher_says_first_rank() { return rank_from_launcher().value_or("0") == "0"; }
 
 /// Of Fairlead's libraries in this process.
 bool is_first_library() {
@@ -81,7 +77,10 @@ void choose_first_table() {
   std::call_once(once, [] {
     host::bind();
     const auto mismatch = host::find_mismatch();
-    if (!mismatch) return switch_to(starting_table());
+    if (!mismatch) {
+      LateHandlers::prepare();
+      return switch_to(starting_table());
+    }
     // `fairlead run` preloads every library where it cannot tell which MPI the program will load.
     if (void* fitting = host::find_fitting_library()) return switch_to(table_of_library(fitting));
     if (launcher_says_first_rank() && is_first_library()) warn(*mismatch);

@@ -10,23 +10,12 @@
 #include "base/error.h"
 #include "interpose/begin.h"
 #include "interpose/groups.h"
+#include "interpose/late_handlers.h"
 #include "interpose/own.h"
 #include "interpose/transfers.h"
 
-#ifdef FAIRLEAD_HOST_MPICH
-#include "interpose/mpich/late_handlers.h"
-#endif
-
 namespace fairlead::interpose {
 namespace {
-
-#ifndef FAIRLEAD_HOST_MPICH
-/// Open MPI's handlers may do as they like.
-struct LateHandlers {
-  static int conclude(int result) { return result; }
-  static bool has_failed(int result) { return result != MPI_SUCCESS; }
-};
-#endif
 
 constexpr Descent descent_in(Function maker) {
   using enum Function;
@@ -121,7 +110,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   static int makes_comm(Arguments... arguments) {
     const bool for_host = host::is_host_code(maker_address());
     const int result = fenced<kParent>(arguments...);
-    if (LateHandlers::has_failed(result)) return result;
+    if (result != MPI_SUCCESS) return result;
     if (for_host) {
       disown(*pick<kMade>(arguments...));
     } else {
@@ -134,7 +123,7 @@ struct Forms<kFunction, kInHost, Result (*)(Arguments...)> {
   static int makes_object(Arguments... arguments) {
     const std::uint64_t id = fence_with_id(pick<kParent>(arguments...));
     const int result = waiting(arguments...);
-    if (!LateHandlers::has_failed(result)) adopt_object(*pick<kMade>(arguments...), pick<kParent>(arguments...), id);
+    if (result == MPI_SUCCESS) adopt_object(*pick<kMade>(arguments...), pick<kParent>(arguments...), id);
     return result;
   }
 };

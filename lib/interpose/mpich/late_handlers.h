@@ -23,8 +23,9 @@ class LateHandlers {
     return result;
   }
 
-  /// Whether a call of the host's has failed. Having called a handler of the program's, MPICH 5.0 returns success.
-  static bool has_failed(int result);
+  /// Having called a handler of the program's, a newer MPICH returns success. From now on, the functions in `api`
+  /// return the error instead.
+  static void prepare();
 
   static inline constinit std::atomic<bool> any_made = false;
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local int depth = 0;

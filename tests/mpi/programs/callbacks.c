@@ -120,11 +120,37 @@ CASE(communicator_error_handlers_communicate) {
     MPI_Comm_set_errhandler(comm, handler);
     MPI_Comm_call_errhandler(comm, MPI_ERR_OTHER);
     CHECK_CLASS(MPI_Send(&rank, 1, MPI_INT, 5, 0, comm), MPI_ERR_RANK);
-    MPI_Comm_split(comm, 0, 0, NULL);  // After the handler, MPICH 5.0 returns MPI_SUCCESS.
+    MPI_Comm_split(comm, 0, 0, NULL);
     MPI_Errhandler_free(&handler);
     MPI_Comm_free(&comm);
   }
   check_exchanges(3);
+}
+
+static void count_error(MPI_Comm* comm, int* code, ...) { (void)comm, (void)code, ++calls; }
+
+// MPICH 5.0 alone returns MPI_SUCCESS from the call that fails.
+CASE(a_failed_constructor_leaves_the_old_communicator_alone) {
+  MPI_Comm parent;
+  MPI_Comm old;
+  MPI_Errhandler handler;
+  MPI_Request request;
+  int theirs = -1;
+  MPI_Comm_dup(WORLD, &parent);
+  MPI_Comm_dup(WORLD, &old);
+  MPI_Comm_create_errhandler(count_error, &handler);
+  MPI_Comm_set_errhandler(parent, handler);
+  MPI_Irecv(&theirs, 1, MPI_INT, 1 - rank, 0, old, &request);
+  MPI_Comm made = old;
+  MPI_Comm_create_group(parent, MPI_GROUP_EMPTY, -77, &made);
+  MPI_Send(&rank, 1, MPI_INT, 1 - rank, 0, old);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK_EQ(theirs, 1 - rank);
+  CHECK_EQ(calls, 1);
+  calls = 0;
+  MPI_Errhandler_free(&handler);
+  MPI_Comm_free(&old);
+  MPI_Comm_free(&parent);
 }
 
 CASE(file_error_handlers_communicate) {

@@ -41,6 +41,7 @@ program from_fortran
   call in_place
   call collectives_with_lists
   call copied_communicators
+  call failed_constructor
   call truncation
   call MPI_Finalize(e)
   if (rank == 0) print '(a)', 'done'
@@ -266,6 +267,34 @@ contains
     call check(values(1) == peer, 'MPI_Comm_idup')
   end subroutine
 
+  subroutine failed_constructor
+#ifdef USE_MPI_F08
+    procedure(MPI_Comm_errhandler_function) :: on_error
+#else
+    external on_error
+#endif
+    integer :: errors, mine(1)
+    common /handled/ errors
+    integer, asynchronous :: theirs(1)
+    HANDLE(MPI_Comm) :: old, made
+    HANDLE(MPI_Errhandler) :: handler
+    HANDLE(MPI_Request) :: request
+    errors = 0
+    mine = rank
+    call MPI_Comm_dup(MPI_COMM_WORLD, old, e)
+    call MPI_Comm_create_errhandler(on_error, handler, e)
+    call MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler, e)
+    call MPI_Errhandler_free(handler, e)
+    call MPI_Irecv(theirs, 1, MPI_INTEGER, peer, 0, old, request, e)
+    made = old
+    call MPI_Comm_create(MPI_COMM_WORLD, MPI_GROUP_NULL, made, e)
+    call MPI_Send(mine, 1, MPI_INTEGER, peer, 0, old, e)
+    call MPI_Wait(request, MPI_STATUS_IGNORE, e)
+    call MPI_Comm_free(old, e)
+    call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL, e)
+    call check(errors == 1 .and. theirs(1) == peer, 'a failed constructor')
+  end subroutine
+
   subroutine truncation
     integer :: values(2), code, error_class
     values = rank
@@ -278,3 +307,17 @@ contains
   end subroutine
 
 end program
+
+! It calls MPI, which it could not under MPICH's lock.
+subroutine on_error(comm, code)
+#ifdef USE_MPI_F08
+  use mpi_f08
+#endif
+  implicit none
+  HANDLE(MPI_Comm) :: comm, copy
+  integer :: code, errors, e
+  common /handled/ errors
+  if (code /= 0) errors = errors + 1
+  call MPI_Comm_dup(comm, copy, e)
+  call MPI_Comm_free(copy, e)
+end subroutine
