@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 import os
 import re
 import signal
@@ -78,6 +79,20 @@ def own_dev_shm(size="64m"):
     return usable("unshare", *as_root, "--mount", "sh", "-c", mount, "sh")
 
 
+def is_cheaper_on_mpi(decision, size):
+    """Than on shm, by the costs that the report gives."""
+
+    def times(transport):
+        for route in decision["candidates"]:
+            is_buffered = route["protocol"] in ("inline", "eager")
+            is_open = size <= (route["max_bytes"] or size) and (is_buffered or size > decision["buffered_bytes"])
+            if route["transport"] == transport and is_open:
+                piece = next(piece for piece in route["cost"] if piece["up_to"] is None or size <= piece["up_to"])
+                yield piece["fixed_seconds"] + size * piece["seconds_per_byte"]
+
+    return min(times("mpi"), default=math.inf) <= min(times("shm"), default=0)
+
+
 @dataclass
 class Job:
     command: list
@@ -134,9 +149,10 @@ class Job:
         """On a busy machine the start-up measurement can find that, and the job is right to follow it."""
         return any(
             decision["measured"]
-            and any(candidate["transport"] == "shm" for candidate in decision["candidates"])
-            and any(sizes["transport"] == "mpi" for sizes in decision["ranges"])
+            and sizes["transport"] == "mpi"
+            and is_cheaper_on_mpi(decision, 2**40 if sizes["up_to"] is None else sizes["up_to"])
             for decision in self.report["decisions"]
+            for sizes in decision["ranges"]
         )
 
     def carried_by(self, *transports):

@@ -116,11 +116,11 @@ def test_an_unwritable_trace_is_only_a_warning(mpi):
 
 
 def test_the_rank_that_aborts_leaves_a_partial_report(mpi):
-    job = mpi.run("observed", "rank_1_aborts", env=TRACED).failed()
+    job = mpi.run("observed", "rank_1_aborts", env={**TRACED, "FAIRLEAD_MEASURE": "off"}).failed()
     report = job.report
     assert job.status == 42
     assert report["partial"] == {"ended_by": "MPI_Abort with code 42", "rank": 1, "unfinished_call": None}
-    assert report["missing_ranks"] == [0] and job.bytes_over("shm") + job.bytes_over("mpi") > LARGE
+    assert report["missing_ranks"] == [0] and job.bytes_over("shm") > LARGE
     assert {event["pid"] for event in check_timeline(mpi)} == {2}
     assert "partial" in shown(mpi, report)["verdict"]
 
