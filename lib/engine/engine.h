@@ -153,8 +153,10 @@ class Engine {
   }
 
   /// A rank that only ever sends must still hear that a receiver's budget is spent. No continuation runs here.
+  /// A large message leaves only its offer with the receiver. Polling before that is out could start a long read, for
+  /// which the peer would stand idle.
   void listen_now_and_then(std::size_t bytes) {
-    unheeded_ += sizeof(Arrival) + bytes;
+    unheeded_ += sizeof(Arrival) + (bytes <= kEagerLimit ? bytes : 0);
     if (unheeded_ <= kMaxUnheeded || progressing_) return;
     progressing_ = true;
     poll(false);

@@ -203,6 +203,20 @@ TEST_F(Reads, CarryALargeMessageWithoutFragments) {
   EXPECT_EQ(job->fabric().usage().exposures, 0U);
 }
 
+TEST_F(Reads, DoNotHoldUpTheReadersOwnOffers) {
+  begin();
+  EXPECT_TRUE(delivers(send(1, {kLarge})));
+  const Outgoing& first = send(2, {kLarge});
+  job->step(50);
+  const auto& incoming = receive(2, {kLarge});
+  std::vector<std::byte> answer(1 << 20);
+  // Each large send starts with this attempt.
+  for (int i = 0; i < 50; ++i)
+    EXPECT_FALSE(rank(1).try_send(0, first.envelope, Buffer::of(answer.data(), answer.size())));
+  EXPECT_FALSE(incoming.done);
+  EXPECT_TRUE(job->settle() && incoming.got(first));
+}
+
 TEST_F(Reads, FallBackToACopyWhenRefusedAndAreNotTriedAgain) {
   begin({.fabric = {.failed_read_percent = 100}});
   for (int i = 0; i < 5; ++i) EXPECT_TRUE(delivers(send(1, {kLarge})));
