@@ -56,7 +56,7 @@ void Receiver::accept_offer(Peer& peer, Receive& receive, std::uint8_t rail_inde
   const bool reads = !key.empty() && connection != nullptr && lands_in_place && !rail.moves_pieces();
   if (timed) start_timing(peer, receive, reads || key.empty());
   const bool is_copy = !reads || lead.kind() == Kind::kCopyOffer;
-  if (reads && is_copy) relief_.watch(receive, rail, connection, key);
+  if (reads && is_copy) relief_.watch(receive, rail, connection, key, peer.lanes[rail_index].writer.streams());
   if (is_copy) return ask_for_data(peer, receive, Kind::kGrant);
   ++reads_;
   rail.table.read(connection, key.data(), key.size(), 0, buffer.base, receive.expected, buffer.memory, &receive);

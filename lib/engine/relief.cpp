@@ -2,11 +2,13 @@
 
 namespace fairlead {
 
-void Relief::watch(Receive& receive, const Rail& rail, fairlead_connection* connection,
-                   std::span<const std::byte> key) {
+void Relief::watch(Receive& receive, const Rail& rail, fairlead_connection* connection, std::span<const std::byte> key,
+                   bool is_far) {
   if (bytes_per_second_ == 0) bytes_per_second_ = router_.bytes_per_second(true, rail);
-  // Long enough for a sender that is there to show it, and a small share of the transfer.
-  const std::size_t bytes = 2 * std::size_t{rail.info.max_fragment} + receive.expected / 64;
+  // Long enough for a sender that is there to show it, and a small share of the transfer. From afar a read costs
+  // several copies, as the sender must then take back every line of its buffer, so waiting is worth more.
+  const std::size_t share = is_far ? 2 * receive.expected : receive.expected / 64;
+  const std::size_t bytes = 2 * std::size_t{rail.info.max_fragment} + share;
   const Seconds patience(static_cast<double>(bytes) / bytes_per_second_);
   copies_.push_back({&receive, &rail, connection, patience, {key.begin(), key.end()}});
   receive.relief = Receive::Relief::kWatched;

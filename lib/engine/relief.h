@@ -18,7 +18,9 @@ class Relief {
  public:
   Relief(const EngineConfig& config, Router& router) : config_(config), router_(router) {}
 
-  void watch(Receive& receive, const Rail& rail, fairlead_connection* connection, std::span<const std::byte> key);
+  /// `is_far` says that the two cores share no cache.
+  void watch(Receive& receive, const Rail& rail, fairlead_connection* connection, std::span<const std::byte> key,
+             bool is_far);
   void forget(Receive& receive);
   bool is_watching() const { return !copies_.empty(); }
 
