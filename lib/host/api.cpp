@@ -54,6 +54,12 @@ void* find_standard_or_extension(const char* name) {
   return standard != nullptr ? standard : find_symbol(concat("PMPIX_", name).c_str());
 }
 
+std::pair<int, int> standard_of_host() {
+  std::pair<int, int> standard;
+  api.Get_version(&standard.first, &standard.second);
+  return standard;
+}
+
 /// Empty for an MPI that Fairlead does not know, or that is so new that it may have more calls to take over.
 /// Vendors rename their MPIs, so each is known by its objects rather than by its name.
 std::string abi_of_host() {
@@ -63,9 +69,7 @@ std::string abi_of_host() {
                           !version.starts_with("Open MPI v5.");
     return is_other || find_symbol("PMPI_Send_c") != nullptr ? "" : "openmpi";
   }
-  std::pair<int, int> standard;
-  api.Get_version(&standard.first, &standard.second);
-  return find_symbol("MPIR_Dup_fn") != nullptr && standard <= std::pair(5, 0) ? "mpich" : "";
+  return find_symbol("MPIR_Dup_fn") != nullptr && standard_of_host() <= std::pair(5, 0) ? "mpich" : "";
 }
 
 }  // namespace
@@ -122,6 +126,8 @@ void* find_fitting_library() {
   std::string_view path;
   return find_library(landmark.c_str(), found, path) ? found : nullptr;
 }
+
+bool is_newer_mpich() { return kAbi == std::string_view("mpich") && standard_of_host() > std::pair(4, 0); }
 
 bool is_host_code(const void* address) {
   const auto holds = [](dl_phdr_info* object, std::size_t, void* wanted) {

@@ -51,6 +51,9 @@ std::optional<std::string> find_mismatch();
 /// Another of Fairlead's libraries in this process, which was built for its MPI, as from dlopen. Null if there is none.
 void* find_fitting_library();
 
+/// Whether the host has MPICH's ABI and is newer than MPI 4.0. MPICH 5.0 has faults that 4.0 lacks.
+bool is_newer_mpich();
+
 /// Whether the host has the functions of MPI 4.
 inline bool has_mpi_4() { return api.Isendrecv != nullptr; }
 

@@ -7,7 +7,6 @@ namespace fairlead::host {
 namespace {
 
 fairlead_ticket* ticket_of(MPI_Request request) { return reinterpret_cast<fairlead_ticket*>(key_of(request)); }
-MPI_Request request_of(fairlead_ticket* ticket) { return handle_from<MPI_Request>(key_of(ticket)); }
 
 /// Returns the setting before. Fairlead's waits yield for themselves, and a second yield in the host costs a whole
 /// turn.
@@ -35,27 +34,57 @@ fairlead_ticket* HostPipe::send(int peer, int tag, const void* data, std::size_t
 }
 
 fairlead_ticket* HostPipe::receive(int peer, int tag, void* data, std::size_t capacity) {
+  if (peer != FAIRLEAD_ANY_PEER) return ticket_of(post(peer, tag, data, capacity));
+  if (!probes_) return ticket_of(post(MPI_ANY_SOURCE, tag, data, capacity));
+  wildcards_.emplace(++last_wildcard_, Wildcard{tag, data, capacity, std::nullopt});
+  return handle_from<fairlead_ticket*>(last_wildcard_);
+}
+
+MPI_Request HostPipe::post(int source, int tag, void* data, std::size_t capacity) {
   MPI_Request request{};
-  const int source = peer == FAIRLEAD_ANY_PEER ? MPI_ANY_SOURCE : peer;
   call(api.Irecv, data, static_cast<int>(capacity), byte_, source, tag, comm_, &request);
-  return ticket_of(request);
+  return request;
+}
+
+std::optional<MPI_Request> HostPipe::request_of(fairlead_ticket* ticket) const {
+  const auto wildcard = wildcards_.find(key_of(ticket));
+  return wildcard != wildcards_.end() ? wildcard->second.request : handle_from<MPI_Request>(key_of(ticket));
+}
+
+// Older receives with the same tag are served first.
+void HostPipe::probe_for(fairlead_ticket* ticket) {
+  const int tag = wildcards_.at(key_of(ticket)).tag;
+  for (auto& [key, wildcard] : wildcards_) {
+    if (key > key_of(ticket)) return;
+    if (wildcard.tag != tag || wildcard.request) continue;
+    MPI_Status status;
+    int found = 0;
+    call(api.Iprobe, MPI_ANY_SOURCE, tag, comm_, &found, &status);
+    if (found == 0) return;
+    wildcard.request = post(status.MPI_SOURCE, tag, wildcard.data, wildcard.capacity);
+  }
 }
 
 bool HostPipe::test(fairlead_ticket* ticket, std::int32_t* peer, std::size_t* bytes) {
-  MPI_Request request = request_of(ticket);
+  if (!request_of(ticket)) probe_for(ticket);
+  std::optional<MPI_Request> request = request_of(ticket);
+  if (!request) return false;
   MPI_Status status;
   int done = 0;
-  call(api.Test, &request, &done, &status);
+  call(api.Test, &*request, &done, &status);
   if (done == 0) return false;
+  wildcards_.erase(key_of(ticket));
   if (peer != nullptr) *peer = status.MPI_SOURCE;
   if (bytes != nullptr) *bytes = bytes_in(status);
   return true;
 }
 
 void HostPipe::cancel(fairlead_ticket* ticket) {
-  MPI_Request request = request_of(ticket);
-  call(api.Cancel, &request);
-  call(api.Wait, &request, MPI_STATUS_IGNORE);
+  std::optional<MPI_Request> request = request_of(ticket);
+  wildcards_.erase(key_of(ticket));
+  if (!request) return;
+  call(api.Cancel, &*request);
+  call(api.Wait, &*request, MPI_STATUS_IGNORE);
 }
 
 }  // namespace fairlead::host

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
+
 #include "engine/pipe.h"
 #include "host/api.h"
 #include "host/relay.h"
@@ -20,12 +24,27 @@ class HostPipe final : public Pipe {
   bool is_in_host() const { return in_host_; }
 
  private:
+  /// A receive from any peer that the host is given only once a probe has named the peer. Over UCX, MPICH 5.0 can
+  /// lose the message that a receive from MPI_ANY_SOURCE should get.
+  struct Wildcard {
+    int tag;
+    void* data;
+    std::size_t capacity;
+    std::optional<MPI_Request> request;
+  };
+
   template <typename Function, typename... Arguments>
   void call(Function function, Arguments... arguments);
+  MPI_Request post(int source, int tag, void* data, std::size_t capacity);
+  std::optional<MPI_Request> request_of(fairlead_ticket* ticket) const;
+  void probe_for(fairlead_ticket* ticket);
 
   MPI_Comm comm_;
   MPI_Datatype byte_;
   bool in_host_ = false;
+  bool probes_ = is_newer_mpich();
+  std::map<std::uintptr_t, Wildcard> wildcards_;  ///< By ticket, and so oldest first.
+  std::uintptr_t last_wildcard_ = 0;              ///< The other tickets are keys of handles, which are far larger.
 };
 
 }  // namespace fairlead::host

@@ -103,9 +103,7 @@ void wrap(Result (*&function)(Arguments...), std::string_view name) {
 }  // namespace
 
 void LateHandlers::prepare() {
-  std::pair<int, int> standard;
-  api.Get_version(&standard.first, &standard.second);
-  if (standard <= std::pair(4, 0)) return;
+  if (!host::is_newer_mpich()) return;
   unwrapped = api;
 #define EXPORTED(name, arguments) wrap<&host::Api::name>(api.name, #name);
 #include "host/functions.def"

@@ -216,11 +216,11 @@ FAIRLEAD_CASE(all_ranks_agree_on_an_extreme_with_nan) {
 
 CASE(what_only_the_host_defines_still_works) {
 #ifdef MPICH
-  const MPI_Fint is_last = rank == ranks - 1;
-  MPI_Fint any[2] = {0};
+  const MPI_Aint is_last = rank == ranks - 1;
+  MPI_Aint any[2] = {0};
   MPI_Request request;
-  MPI_Allreduce(&is_last, &any[0], 1, MPI_INTEGER, MPI_LOR, WORLD);
-  MPI_Iallreduce(&is_last, &any[1], 1, MPI_INTEGER, MPI_LOR, WORLD, &request);
+  MPI_Allreduce(&is_last, &any[0], 1, MPI_AINT, MPI_LOR, WORLD);
+  MPI_Iallreduce(&is_last, &any[1], 1, MPI_AINT, MPI_LOR, WORLD, &request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   CHECK(any[0] != 0 && any[1] != 0);
 #else
