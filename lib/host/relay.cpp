@@ -1,5 +1,6 @@
 #include "host/relay.h"
 
+#include <algorithm>
 #include <array>
 #include <new>
 #include <tuple>
@@ -44,24 +45,32 @@ std::span<MPI_Request> listed(MPI_Request* requests, int count = 1) {
   return {requests, requests != nullptr && count > 0 ? static_cast<std::size_t>(count) : 0};
 }
 
-template <auto kInHost, typename... Rest>
-int test_many(int count, MPI_Request* requests, Rest... rest) {
-  return runtime->shadowed.test(listed(requests, count), [&] { return (api.*kInHost)(count, requests, rest...); });
-}
-
 // Fairlead's waits poll the host's tests, and its MPI_Startall starts one request at a time.
 void follow_requests() {
   relay.Test = [](MPI_Request* request, int* flag, MPI_Status* status) {
-    return runtime->shadowed.test(listed(request), [&] { return api.Test(request, flag, status); });
+    return runtime->shadowed.test(
+        listed(request), [&] { return api.Test(request, flag, status); }, [&](int) { return *flag != 0; });
   };
   relay.Request_get_status = [](MPI_Request request, int* flag, MPI_Status* status) {
     const int result = api.Request_get_status(request, flag, status);
     if (flag != nullptr && *flag != 0) runtime->shadowed.note_end(request);
     return result;
   };
-  relay.Testall = test_many<&Api::Testall>;
-  relay.Testany = test_many<&Api::Testany>;
-  relay.Testsome = test_many<&Api::Testsome>;
+  relay.Testall = [](int count, MPI_Request* requests, int* flag, MPI_Status* statuses) {
+    return runtime->shadowed.test(
+        listed(requests, count), [&] { return api.Testall(count, requests, flag, statuses); },
+        [&](int) { return *flag != 0; });
+  };
+  relay.Testany = [](int count, MPI_Request* requests, int* index, int* flag, MPI_Status* status) {
+    return runtime->shadowed.test(
+        listed(requests, count), [&] { return api.Testany(count, requests, index, flag, status); },
+        [&](int place) { return *flag != 0 && place == *index; });
+  };
+  relay.Testsome = [](int count, MPI_Request* requests, int* found, int* indices, MPI_Status* statuses) {
+    return runtime->shadowed.test(
+        listed(requests, count), [&] { return api.Testsome(count, requests, found, indices, statuses); },
+        [&](int place) { return *found > 0 && std::count(indices, indices + *found, place) != 0; });
+  };
   relay.Start = [](MPI_Request* request) {
     if (request != nullptr) runtime->shadowed.start(*request);
     // The host gives a buffered send a new handle if its last message is still on the way.

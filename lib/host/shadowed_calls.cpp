@@ -111,11 +111,14 @@ ShadowedCalls::Taken ShadowedCalls::take(std::span<MPI_Request> requests) {
   return taken;
 }
 
-void ShadowedCalls::settle(std::span<MPI_Request> requests, Taken& taken) {
+void ShadowedCalls::settle(std::span<MPI_Request> requests, Taken& taken, const Completed* completed) {
+  const auto is_over = [&](std::size_t place) {
+    return completed != nullptr ? (*completed)(static_cast<int>(place)) : has_ended(requests[place]);
+  };
   for (auto& [place, node] : taken) {
     Call& call = node.mapped();
     const bool is_gone = requests[place] == MPI_REQUEST_NULL;
-    if (call.active && (is_gone || (call.kind == Kind::kPersistent && has_ended(requests[place])))) {
+    if (call.active && (is_gone || (call.kind == Kind::kPersistent && is_over(place)))) {
       call.active = false;
       write_back(call.shadows);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <utility>
@@ -16,6 +17,7 @@ namespace fairlead::host {
 /// about a request while it holds that.
 class ShadowedCalls {
  public:
+  using Completed = std::function<bool(int place)>;
   explicit ShadowedCalls(Lock& lock) : lock_(lock) {}
   ShadowedCalls(const ShadowedCalls&) = delete;
   ShadowedCalls& operator=(const ShadowedCalls&) = delete;
@@ -39,11 +41,13 @@ class ShadowedCalls {
   void end(MPI_File file);
 
   /// Runs one of the host's tests of these requests, and writes back for those that have ended.
+  /// Unless that fails, `completed` then tells by its place whether the call completed a request. Asking the host would
+  /// make MPICH 5.0 forget the status of a persistent receive.
   template <typename Test>
-  int test(std::span<MPI_Request> requests, const Test& in_host) {
+  int test(std::span<MPI_Request> requests, const Test& in_host, const Completed& completed = none) {
     Taken taken = take(requests);
     const int result = in_host();
-    settle(requests, taken);
+    settle(requests, taken, result == MPI_SUCCESS ? &completed : nullptr);
     return result;
   }
   /// Comes after the host has said that the request is complete, without freeing it.
@@ -59,9 +63,10 @@ class ShadowedCalls {
   /// With their places in an array of requests.
   using Taken = std::vector<std::pair<std::size_t, Calls::node_type>>;
 
+  static bool none(int /*place*/) { return false; }
   /// While the host may free a request, its handle must be free for another thread's call.
   Taken take(std::span<MPI_Request> requests);
-  void settle(std::span<MPI_Request> requests, Taken& taken);
+  void settle(std::span<MPI_Request> requests, Taken& taken, const Completed* completed);
   bool is_under_way(MPI_Request request);
   void release_ended_orphans();
 
