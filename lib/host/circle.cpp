@@ -44,8 +44,9 @@ Circle::Circle(MPI_Comm comm) : comm_(comm) {
 Circle::Circle(Circle&& other) noexcept
     : comm_(std::exchange(other.comm_, {})), rank_(other.rank_), size_(other.size_) {}
 
+// MPICH 5.0 fails to free a communicator with an unreceived message, as a link that has failed can leave one.
 Circle::~Circle() {
-  if (comm_ != MPI_Comm{}) api.Comm_free(&comm_);
+  if (comm_ != MPI_Comm{} && !is_newer_mpich()) api.Comm_free(&comm_);
 }
 
 // Ranks without the library may be making calls of their own that match these. So the first carries no data, and the

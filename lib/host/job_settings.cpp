@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "host/progress.h"
 
 namespace fairlead::host {
 namespace {
@@ -16,6 +17,14 @@ Settings local_settings(const RawSettings& raw) {
   } catch (const Error& error) {
     fatal(error.what());
   }
+}
+
+// After a few calls on a communicator, MPICH 5.0 picks algorithms by the level of threads. So this comes first.
+void refuse_mixed_levels(const Circle& world) {
+  if (!is_newer_mpich() || !world.any(!can_move_in_host()) || !world.any(can_move_in_host())) return;
+  world.stop_on(
+      "this MPICH would hang, as only some ranks run it with MPI_THREAD_MULTIPLE. Set FAIRLEAD_DISABLE on all ranks, "
+      "or on none");
 }
 
 }  // namespace
@@ -35,6 +44,7 @@ JobSettings JobSettings::agree() {
   RawSettings raw = RawSettings::read(installation);
   const Settings local = local_settings(raw);
   Circle world = Circle::call_roll(local.start_wait);
+  refuse_mixed_levels(world);
 
   Loader loader(local.plugin_path, installation);
   std::vector<std::string> warnings = raw.warnings();

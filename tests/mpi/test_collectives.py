@@ -161,7 +161,8 @@ def test_fixed_sums_are_the_serial_tree_on_any_transport(mpi, hosts, transports)
 
 def test_host_sums_have_the_hosts_bits(mpi):
     elements = write_terms(mpi, 5)
-    mpi.launch(mpi.ranks(5, PROGRAM, *SUM_CASES[:2], preload=[])).finished()
+    threads = {"MPIR_CVAR_DEFAULT_THREAD_LEVEL": "MPI_THREAD_MULTIPLE"} if mpi.host.name.startswith("mpich5") else {}
+    mpi.launch(mpi.ranks(5, PROGRAM, *SUM_CASES[:2], preload=[], env=threads)).finished()
     hosts_own = {stem: take_sums(mpi, stem, 5) for stem in ("sums", "user_sums")}
     assert hosts_own["sums"] != expected_sums(elements, pairwise, pairwise)
     job = run(mpi, "aaaaa", *SUM_CASES[:2], env={"FAIRLEAD_SUMS": "host"})

@@ -51,6 +51,8 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
     status = 128 + signal.SIGSEGV if "PMIx_server_finalize" in job.err else mpi.host.killed_status
     # Under Open MPI 5, a survivor may abort over its closed socket before the launcher sees the death.
     statuses = [status, OPEN_MPI_ERR_UNKNOWN] if "An error occurred in Socket closed" in job.err else [status]
+    if mpi.host.name.startswith("mpich5"):  # Its launcher may name the signal that it sent the survivors.
+        statuses.append(int(signal.SIGTERM))
     endings = [f"status {status}, processes [], segments [], files []" for status in statuses]
     job.require(any(ending in job.out for ending in endings), "the job to end and leave nothing")
     job.require("FAILED" not in job.err, "no wrong message before the end")

@@ -75,7 +75,8 @@ def test_one_host_name_with_separate_dev_shm(mpi):
 def test_separate_pid_namespaces(mpi, env):
     """Both ranks are process 1 and have the same addresses, so a direct read would quietly read the reader."""
     usable(*own_dev_shm(), *NEW_PIDS)
-    job = mpi.launch(mpi.ranks(2, "ring", env=env, inside=NEW_PIDS), around=own_dev_shm(), host=OVER_TCP)
+    host = {**OVER_TCP, "btl_vader_single_copy_mechanism": "none"}
+    job = mpi.launch(mpi.ranks(2, "ring", env=env, inside=NEW_PIDS), around=own_dev_shm(), host=host)
     job.finished().carried_by("shm")
 
 

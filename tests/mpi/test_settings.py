@@ -97,7 +97,9 @@ def test_a_bad_setting_stops_the_job_and_names_the_cause(mpi, name, value, cause
 def test_the_settings_of_rank_0_hold_for_the_job(mpi, first, others, transports):
     groups = mpi.ranks(1, "ring", env=first), mpi.ranks(2, "ring", env={**others, "FAIRLEAD_REPORT": None})
     job = mpi.launch(*groups)
-    if mpi.host.abi == "mpich" and "FAIRLEAD_DISABLE" in others:  # Those ranks have started MPICH without threads.
+    if mpi.host.name.startswith("mpich5") and "FAIRLEAD_DISABLE" in first | others:
+        job.failed().said("FAIRLEAD_DISABLE", "only some ranks", times=1)
+    elif mpi.host.abi == "mpich" and "FAIRLEAD_DISABLE" in others:  # Those ranks have started MPICH without threads.
         job.finished().said("FAIRLEAD_DISABLE", "rank 0", times=1).carried_by()
     else:
         job.succeeded().carried_by(*transports)

@@ -1,9 +1,13 @@
 // Preloaded into MPICH's ranks, to give it what the tests ask of Open MPI by options.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -49,3 +53,16 @@ EXPORTED int mkstemp(char* pattern) {
   errno = EACCES;
   return -1;
 }
+
+// MPICH 5 has no such fallback.
+static const char* segment_path(const char* name, char* path) {
+  const int is_moved = getenv("HOST_AVOIDS_DEV_SHM") != NULL && strstr(name, "mpich_") != NULL;
+  snprintf(path, PATH_MAX, "%s/%s", is_moved ? "/tmp" : "/dev/shm", name);
+  return path;
+}
+
+EXPORTED int shm_open(const char* name, int flags, mode_t mode) {
+  return open(segment_path(name, (char[PATH_MAX]){0}), flags | O_CLOEXEC, mode);
+}
+
+EXPORTED int shm_unlink(const char* name) { return unlink(segment_path(name, (char[PATH_MAX]){0})); }
