@@ -78,7 +78,7 @@ TIME_LIMIT = """
 
 
 def test_a_time_limit_leaves_a_partial_report(mpi):
-    unmeasured = {**ENDLESS, "FAIRLEAD_MEASURE": "off"}  # A partial report cannot show why a job preferred mpi.
+    unmeasured = ENDLESS | {"FAIRLEAD_MEASURE": "off"}  # A partial report cannot show why a job preferred mpi.
     usual_patience = {"odls_base_sigkill_timeout": "1"}
     around = ["sh", "-c", TIME_LIMIT, "sh"]
     job = mpi.run("random_traffic", ranks=RANKS, env=unmeasured, around=around, host=usual_patience)
