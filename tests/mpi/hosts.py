@@ -11,6 +11,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from folders import BUILD
 
 LIBRARY = BUILD / "lib" / "interpose" / "libfairlead.so"
@@ -51,10 +52,18 @@ class Host:
             return path.with_stem(path.stem + self.suffix)
         return path
 
-    @property
-    def killed_status(self):
-        """The launcher's exit status when a rank has had SIGKILL."""
-        return 9 if self.abi == "mpich" else 137
+    def skip_if_it_needs_dev_shm(self):
+        if self.name.startswith("mpich4"):
+            pytest.skip("MPICH 4's own MPI_Init dies of SIGBUS with no room in /dev/shm")
+
+    def killed_statuses(self, errors):
+        """What the launcher may exit with when a rank has had SIGKILL, given its standard error."""
+        if self.abi == "mpich":  # MPICH 5's may name the signal that it sent the survivors.
+            return [9, 15] if self.name.startswith("mpich5") else [9]
+        if "PMIx_server_finalize" in errors:  # Open MPI 4's can crash on its way out, if a rank dies while it connects.
+            return [139]
+        # Under Open MPI 5, a survivor may abort over its closed socket before the launcher sees the death.
+        return [137, 14] if "An error occurred in Socket closed" in errors else [137]
 
     @property
     def helpers(self):

@@ -2,14 +2,12 @@
 
 import os
 import random
-import signal
 
 import pytest
 from launcher import OVER_TCP, built, own_dev_shm, usable
 
 pytestmark = pytest.mark.one_host
 
-OPEN_MPI_ERR_UNKNOWN = 14
 RANKS = 3
 ENDLESS = {"TRAFFIC_ROUNDS": 1_000_000}
 # The shell is process 1 of a namespace, so it sees all that the job leaves. The host's own files are kept elsewhere.
@@ -47,12 +45,7 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
     groups = [mpi.ranks(1, built("random_traffic"), env=env, inside=killer * (rank == victim)) for rank in range(RANKS)]
     own_processes = usable(*own_dev_shm(), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     job = mpi.launch(*groups, around=[*own_processes, "sh", "-c", THEN_LIST, work], host=OVER_TCP, timeout=60)
-    # Open MPI 4's launcher can crash on its way out, if a rank dies while it connects.
-    status = 128 + signal.SIGSEGV if "PMIx_server_finalize" in job.err else mpi.host.killed_status
-    # Under Open MPI 5, a survivor may abort over its closed socket before the launcher sees the death.
-    statuses = [status, OPEN_MPI_ERR_UNKNOWN] if "An error occurred in Socket closed" in job.err else [status]
-    if mpi.host.name.startswith("mpich5"):  # Its launcher may name the signal that it sent the survivors.
-        statuses.append(int(signal.SIGTERM))
+    statuses = mpi.host.killed_statuses(job.err)
     endings = [f"status {status}, processes [], segments [], files []" for status in statuses]
     job.require(any(ending in job.out for ending in endings), "the job to end and leave nothing")
     job.require("FAILED" not in job.err, "no wrong message before the end")
@@ -61,6 +54,7 @@ def test_a_killed_rank_ends_the_job_and_leaves_nothing(mpi, seed):
 
 @pytest.mark.one_host
 def test_with_no_byte_left_in_dev_shm_the_job_warns_and_finishes(mpi):
+    mpi.host.skip_if_it_needs_dev_shm()
     fill = ["sh", "-c", 'fallocate -l 8M /dev/shm/filler && exec "$@"', "sh"]
     around = [*own_dev_shm("8m"), *fill]
     job = mpi.run("random_traffic", ranks=RANKS, env={"TRAFFIC_ROUNDS": 3}, around=around, host=OVER_TCP).finished()

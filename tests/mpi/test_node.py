@@ -23,8 +23,8 @@ def test_refused_reads(mpi, from_start, env):
 
 @pytest.mark.parametrize("size", ["4k", "64k"])
 def test_a_tiny_dev_shm_means_another_route(mpi, size):
-    if (mpi.host.abi, size) == ("mpich", "4k"):
-        pytest.skip("MPICH's own MPI_Init dies of SIGBUS there")
+    if size == "4k":
+        mpi.host.skip_if_it_needs_dev_shm()
     job = mpi.run("ring", ranks=3, around=own_dev_shm(size), host=OVER_TCP).finished()
     job.said("/dev/shm").carried_by("mpi")
 
@@ -38,6 +38,7 @@ def test_a_dev_shm_with_room_for_some_ranks(mpi, size):
 
 @pytest.mark.one_host
 def test_a_tiny_dev_shm_with_no_other_route_stops_the_job(mpi):
+    mpi.host.skip_if_it_needs_dev_shm()
     job = mpi.run("ring", env={"FAIRLEAD_TRANSPORTS": "shm"}, around=own_dev_shm("4k"), host=OVER_TCP)
     job.failed().said("/dev/shm")
 
@@ -60,7 +61,8 @@ def test_segments_are_private_to_the_user(mpi):
 def test_nothing_is_left_after_sigkill(mpi):
     then_list = ["sh", "-c", '"$@"; echo "status $? left [$(ls -A /dev/shm)]"', "sh"]
     job = mpi.run("segments", "all_ranks_are_killed", ranks=3, around=[*own_dev_shm(), *then_list], host=OVER_TCP)
-    job.require(f"status {mpi.host.killed_status} left []" in job.out, "killed ranks and an empty /dev/shm")
+    endings = [f"status {status} left []" for status in mpi.host.killed_statuses(job.err)]
+    job.require(any(ending in job.out for ending in endings), "killed ranks and an empty /dev/shm")
 
 
 @pytest.mark.default_host  # MPICH cannot start unless the ranks of a node share its files.
