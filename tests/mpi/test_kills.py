@@ -22,7 +22,8 @@ THEN_LIST = """
         [ -n "$left" ] || break
         sleep 0.1
     done
-    echo "status $status, processes [$left], segments [$(ls -A /dev/shm)], files [$(ls -A)]"
+    segments=$(ls -A -I "mpich_shar_tmp*" /dev/shm) # MPICH 4 leaves its own, if it is killed as it starts.
+    echo "status $status, processes [$left], segments [$segments], files [$(ls -A)]"
 """
 # The host keeps out of /dev/shm, so a mapping of it shows that Fairlead is there, and half-way through MPI_Init.
 UNTIL_A_SEGMENT_IS_MAPPED = "until grep -q /dev/shm/ /proc/$$/maps; do sleep 0.01; done"
