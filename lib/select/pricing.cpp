@@ -63,8 +63,9 @@ void hold_to_sustained_pace(std::vector<Sample>& samples, const Offer& offer, st
     per_byte = std::min(per_byte.value_or(Seconds::max()), one.sample.time / one.sample.bytes);
   }
   for (Sample& sample : samples) sample.time = std::max(sample.time, per_byte.value_or(Seconds{}) * sample.bytes);
-  if (!samples.empty() && samples.back().bytes >= kEagerLimit)
-    samples.push_back({2 * samples.back().bytes, 2 * samples.back().time});
+  if (samples.empty() || samples.back().bytes < kEagerLimit) return;
+  // The curve never falls, so after a disturbed sample it is at that one's time.
+  samples.push_back({2 * samples.back().bytes, 2 * std::ranges::max(samples, {}, &Sample::time).time});
 }
 
 /// The host's wire is unknown. Until it has been measured beside them, it ranks below this rank's own networks.

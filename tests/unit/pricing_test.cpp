@@ -48,6 +48,13 @@ class Pricing : public testing::Test {
   std::vector<Measurement> measured;
 };
 
+TEST_F(Pricing, ADisturbedSampleDoesNotMakeLargeMessagesFree) {
+  add("net", 1e9);
+  measure(1, Protocol::kCopy, 32 << 10, 0.1e9);
+  measure(1, Protocol::kCopy, 64 << 10, 1e9);
+  EXPECT_NEAR(speed(1, Protocol::kCopy, 16 << 20), 0.2e9, 1e6);
+}
+
 TEST_F(Pricing, TheHostRanksJustBelowTheBestUnmeasuredNetworkWhateverItClaims) {
   add("host", 100e9);
   add("net", 1e9);
