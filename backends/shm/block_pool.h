@@ -71,6 +71,7 @@ class BlockPool {
 
   std::vector<Block> blocks_;
   std::array<Block*, kSizes.size()> spare_{};
+  std::array<Block*, kSizes.size()> last_spare_{};
   std::array<std::uint32_t, kSizes.size()> spare_count_{};
 };
 

@@ -1,6 +1,8 @@
-// What `shm` makes of a slot that something has overwritten.
+// What the conformance suite cannot ask of `shm`.
 
 #include <gtest/gtest.h>
+
+#include <set>
 
 #include "shm/rail.h"
 #include "support/rail_job.h"
@@ -28,6 +30,23 @@ TEST(Shm, TakesNoLengthOrOffsetOnTrust) {
     job[1].poll();
     EXPECT_TRUE(job[1].from[0].empty() && job[1].lost == std::vector{0}) << bytes << " bytes at " << offset;
   }
+}
+
+TEST(Shm, LendsEveryBlockBeforeAnyAgain) {
+  constexpr std::size_t kPool = 1 << 20, kLargest = shm::BlockPool::kSizes.size() - 1;
+  shm::BlockPool pool(0, kPool);
+  const shm::RingWriter<shm::Coherent> ring;
+  shm::BlockPool::Loan loan;
+  const auto lend_and_recall = [&] {
+    const std::uint32_t offset = pool.lend(kLargest, loan, ring)->offset;
+    pool.recall(loan);
+    return offset;
+  };
+  std::set<std::uint32_t> lent;
+  while (lent.insert(lend_and_recall()).second) continue;
+  EXPECT_EQ(lent.size(), 13U);
+  EXPECT_LE(*lent.rbegin() + shm::BlockPool::kSizes[kLargest], kPool);
+  EXPECT_EQ(lend_and_recall(), *std::next(lent.begin()));
 }
 
 }  // namespace

@@ -29,7 +29,7 @@ def test_a_tiny_dev_shm_means_another_route(mpi, size):
     job.said("/dev/shm").carried_by("mpi")
 
 
-@pytest.mark.parametrize("size", ["512k", "1m", "2m", "4m"])
+@pytest.mark.parametrize("size", ["512k", "2m", "5m", "10m"])
 @pytest.mark.one_host
 def test_a_dev_shm_with_room_for_some_ranks(mpi, size):
     job = mpi.run("ring", ranks=4, around=own_dev_shm(size), host=OVER_TCP).finished()
