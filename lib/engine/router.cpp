@@ -68,13 +68,11 @@ double Router::bytes_per_second(bool on_node, const Rail& rail) const {
 }
 
 std::optional<Seconds> Router::best_measured_time(bool on_node, std::size_t bytes) const {
-  const std::vector<Measurement>& measured = measured_[on_node];
   Reach reach{on_node};
   for (std::size_t index = 0; index < rails_.size(); ++index) {
-    const auto is_its = [&](const Measurement& one) {
-      return one.route == name_of({rails_[index].index, one.route.protocol, one.route.fragment_bytes});
-    };
-    if (std::ranges::any_of(measured, is_its)) reach.rails |= 1U << index;
+    const Offer offer = offer_of(rails_[index], FAIRLEAD_MEMORY_HOST, false);
+    const auto is_its = [&](const Measurement& one) { return is_of(offer, one); };
+    if (std::ranges::any_of(measured_[on_node], is_its)) reach.rails |= 1U << index;
   }
   std::optional<Seconds> best;
   for (const Candidate& one : candidates(reach, situation(on_node, FAIRLEAD_MEMORY_HOST, true))) {

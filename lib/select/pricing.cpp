@@ -51,10 +51,6 @@ CostCurve pipelined(const StagingLegs& legs, const CostCurve& wire) {
   return CostCurve::through(samples, {});
 }
 
-bool is_of(const Offer& offer, const Measurement& one) {
-  return one.route.ordinal == offer.ordinal && one.route.transport == route_name(offer.transport, 0, {}).transport;
-}
-
 /// No message is cheaper than its share of the wire's time, and past the last sample the pace stays as it was there.
 void hold_to_sustained_pace(std::vector<Sample>& samples, const Offer& offer, std::span<const Measurement> measured) {
   std::optional<Seconds> per_byte;
@@ -106,6 +102,10 @@ CostCurve price(const Offer& offer, const Route& route, bool on_node, std::span<
 }
 
 }  // namespace
+
+bool is_of(const Offer& offer, const Measurement& one) {
+  return one.route.ordinal == offer.ordinal && one.route.transport == route_name(offer.transport, 0, {}).transport;
+}
 
 Cost cost_line(double latency_seconds, double bytes_per_second) {
   return {Seconds(latency_seconds), Seconds(1 / std::max(bytes_per_second, 1.0))};

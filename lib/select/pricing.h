@@ -60,6 +60,8 @@ Cost cost_line(double latency_seconds, double bytes_per_second);
 std::uint32_t largest_payload(std::size_t max_fragment);
 Situation situation_of(bool on_node, fairlead_memory_kind memory, bool contiguous);
 RouteName route_name(std::string_view transport, std::uint32_t ordinal, const Route& route);
+/// Whether the measurement is of one of the offer's routes.
+bool is_of(const Offer& offer, const Measurement& one);
 
 /// Leaves GPU memory to be read by the first adapters in turn, as many as fill the GPU's own link. More would add
 /// nothing, and take from the GPUs beside it.
