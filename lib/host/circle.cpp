@@ -42,11 +42,13 @@ Circle::Circle(MPI_Comm comm) : comm_(comm) {
 }
 
 Circle::Circle(Circle&& other) noexcept
-    : comm_(std::exchange(other.comm_, {})), rank_(other.rank_), size_(other.size_) {}
+    : comm_(other.comm_),
+      frees_comm_(std::exchange(other.frees_comm_, false)),
+      rank_(other.rank_),
+      size_(other.size_) {}
 
-// MPICH 5.0 fails to free a communicator with an unreceived message, as a link that has failed can leave one.
 Circle::~Circle() {
-  if (comm_ != MPI_Comm{} && !is_newer_mpich()) api.Comm_free(&comm_);
+  if (frees_comm_) api.Comm_free(&comm_);
 }
 
 // Ranks without the library may be making calls of their own that match these. So the first carries no data, and the
@@ -58,6 +60,8 @@ Circle Circle::call_roll(Seconds patience) {
   MPI_Comm comm{};
   await(api.Comm_idup(MPI_COMM_WORLD, &comm, &request), request, start, patience);
   Circle circle(comm);
+  // A failed link can leave an unreceived message on this one, and MPICH 5.0 then fails to free it.
+  circle.frees_comm_ = !is_newer_mpich();
 
   const std::uint64_t password = std::hash<std::string_view>{}("fairlead " FAIRLEAD_VERSION);
   const std::array<std::uint64_t, 2> mine = {password, ~password};

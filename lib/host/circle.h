@@ -69,6 +69,7 @@ class Circle {
   void allgather_bytes(const void* mine, std::size_t bytes, void* all) const;
 
   MPI_Comm comm_;
+  bool frees_comm_ = true;
   int rank_ = 0;
   int size_ = 0;
 };

@@ -23,8 +23,8 @@ Settings local_settings(const RawSettings& raw) {
 void refuse_mixed_levels(const Circle& world) {
   if (!is_newer_mpich() || !world.any(!can_move_in_host()) || !world.any(can_move_in_host())) return;
   world.stop_on(
-      "this MPICH would hang, as only some ranks run it with MPI_THREAD_MULTIPLE. Set FAIRLEAD_DISABLE on all ranks, "
-      "or on none");
+      "this MPICH would hang, as only some ranks run it with MPI_THREAD_MULTIPLE. Set FAIRLEAD_DISABLE on no rank, "
+      "or set it on all and have every program ask for the same level of threads");
 }
 
 }  // namespace

@@ -61,15 +61,16 @@ void follow_requests() {
         listed(requests, count), [&] { return api.Testall(count, requests, flag, statuses); },
         [&](int) { return *flag != 0; });
   };
+  // MPICH names no persistent request to MPI_PROC_NULL. It only says that none is active.
   relay.Testany = [](int count, MPI_Request* requests, int* index, int* flag, MPI_Status* status) {
     return runtime->shadowed.test(
         listed(requests, count), [&] { return api.Testany(count, requests, index, flag, status); },
-        [&](int place) { return *flag != 0 && place == *index; });
+        [&](int place) { return *flag != 0 && (*index == MPI_UNDEFINED || *index == place); });
   };
   relay.Testsome = [](int count, MPI_Request* requests, int* found, int* indices, MPI_Status* statuses) {
     return runtime->shadowed.test(
         listed(requests, count), [&] { return api.Testsome(count, requests, found, indices, statuses); },
-        [&](int place) { return *found > 0 && std::count(indices, indices + *found, place) != 0; });
+        [&](int place) { return *found == MPI_UNDEFINED || std::count(indices, indices + *found, place) != 0; });
   };
   relay.Start = [](MPI_Request* request) {
     if (request != nullptr) runtime->shadowed.start(*request);

@@ -18,6 +18,7 @@ Shadow::Shadow(Runtime& runtime, const BlockList& blocks, BufferUse::Access acce
   std::vector<LayoutRef> layouts;
   std::uintptr_t lowest = UINTPTR_MAX;
   std::uintptr_t highest = 0;
+  std::ptrdiff_t padding = 0;
   for (const Block& block : blocks) {
     const Layout& layout = *layouts.emplace_back(&runtime.datatypes.layout_of(block.type, comm));
     if (layout.size() == 0) continue;
@@ -31,8 +32,10 @@ Shadow::Shadow(Runtime& runtime, const BlockList& blocks, BufferUse::Access acce
     const auto origin = reinterpret_cast<std::uintptr_t>(block.origin);
     lowest = std::min(lowest, origin + layout.lowest() + std::min<std::ptrdiff_t>(last, 0));
     highest = std::max(highest, origin + layout.highest() + std::max<std::ptrdiff_t>(last, 0));
+    padding = std::max(padding, layout.extent() - (layout.highest() - layout.lowest()));
   }
-  if (!blocks_.empty()) allocate(lowest, highest, comm);
+  // A user's operation may copy whole structs, of which the datatype lists only some fields.
+  if (!blocks_.empty()) allocate(lowest - padding, highest + padding, comm);
   layouts_ = std::move(layouts);  // Last, as after a failure the members go without the lock.
 }
 
@@ -42,8 +45,7 @@ Shadow::~Shadow() {
 }
 
 void Shadow::allocate(std::uintptr_t lowest, std::uintptr_t highest, MPI_Comm comm) {
-  // Addresses keep their alignment, and a user's operation may copy whole structs with their padding.
-  constexpr std::size_t kMargin = 64;
+  constexpr std::size_t kMargin = 64;  // Addresses keep their alignment.
   // A datatype of absolute addresses may span terabytes, of which only the pages that it names are ever touched.
   constexpr std::size_t kMostOnHeap = std::size_t{16} << 20;
   const std::size_t bytes = highest - lowest + 3 * kMargin;

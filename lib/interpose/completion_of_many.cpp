@@ -197,8 +197,10 @@ int test_some(Handles handles, int* done, int* indices, MPI_Status* statuses) {
 /// Tests, and if that finds nothing, moves the engine and perhaps tests again.
 template <typename Test>
 int test_with_progress(const int* found, const Test& test) {
-  if (const int result = test(); result != MPI_SUCCESS || *found != 0) return result;
-  if (const Guard guard; !runtime->progress_for_poller()) return MPI_SUCCESS;
+  const int result = test();
+  if (*found != 0) return result;
+  // Also after an error, which MPICH 5.0's MPI_Testall repeats until all requests are complete.
+  if (const Guard guard; !runtime->progress_for_poller() || result != MPI_SUCCESS) return result;
   return test();
 }
 

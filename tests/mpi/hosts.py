@@ -120,7 +120,10 @@ class Mpich(Host):
             environment["HOST_SKIPS_DISCONNECT"] = "1"
         if options["mpi_yield_when_idle"] == "1":
             environment["HOST_YIELDS"] = "1"
-        return {**environment, "MPIR_CVAR_CH4_NETMOD": "ucx", "LD_PRELOAD": str(self.helpers[0])}
+        network = {"MPIR_CVAR_CH4_NETMOD": options.get("mtl", "ucx")}
+        if "mtl" in options:
+            network |= {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": options["btl_tcp_if_include"]}
+        return {**environment, **network, "LD_PRELOAD": str(self.helpers[0])}
 
     def launch(self, options, groups):
         flags = ["-iface", options["oob_tcp_if_include"]]

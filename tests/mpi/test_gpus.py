@@ -120,6 +120,7 @@ def functions_with_buffers(mpi):
     (mpi.folder / "header.c").write_text("#include <mpi.h>\n#ifdef OPEN_MPI\n#include <mpi-ext.h>\n#endif\n")
     header = mpi.command(*mpi.host.compiler, "-E", "-P", "header.c").out
     not_buffers = {"attribute_val", "attr_val", "extra_state", "baseptr", "location", "buffer_addr"}
+    not_buffers |= {"logical_true", "logical_false"}
     never_touched = {"MPI_Buffer_detach", "MPI_Win_detach", "MPI_Session_attach_buffer"}
     left_out = r"MPI_T_.*|.*_c|MPIX_.*(?<!_init)"  # MPICH's own extensions go to it as they are.
     return {

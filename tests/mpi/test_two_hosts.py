@@ -11,11 +11,11 @@ HOST_OPTIONS = {
 }
 
 
-def on_two_hosts(mpi, program, *cases, on_a=1, on_b=1, env=None):
+def on_two_hosts(mpi, program, *cases, on_a=1, on_b=1, env=None, host=None):
     """Only the ranks on host a get `env`, as with a launcher that passes on no environment."""
     a = ["-H", f"a:{on_a}", *mpi.ranks(on_a, program, *cases, env=env)]
     b = ["-H", f"b:{on_b}", *mpi.ranks(on_b, program, *cases)]
-    return mpi.launch(a, b, host=HOST_OPTIONS, around=usable(RIGS / "netns"))
+    return mpi.launch(a, b, host=HOST_OPTIONS | (host or {}), around=usable(RIGS / "netns"))
 
 
 @pytest.mark.any_mpi
@@ -27,7 +27,9 @@ def test_one_rank_on_each(mpi, program):
 @pytest.mark.any_mpi
 @pytest.mark.parametrize("program", ["matching", "communicators", "random_traffic"])
 def test_uneven_hosts(mpi, program):
-    on_two_hosts(mpi, program, on_a=1, on_b=2).succeeded().carried_by("shm", "mpi")
+    # Over UCX, MPICH 5.0 alone hangs in MPI_Dist_graph_create between hosts.
+    host = {"mtl": "ofi"} if program == "communicators" and mpi.host.name.startswith("mpich5") else {}
+    on_two_hosts(mpi, program, on_a=1, on_b=2, host=host).succeeded().carried_by("shm", "mpi")
 
 
 def test_sends_of_64_kib_are_buffered(mpi):

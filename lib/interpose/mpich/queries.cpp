@@ -1,5 +1,6 @@
 // Questions that the host would answer wrongly, as it knows neither the program's thread level nor Fairlead's requests.
 
+#include <algorithm>
 #include <span>
 
 #include "interpose/transfers.h"
@@ -13,22 +14,31 @@ std::span<const MPI_Request> listed(int count, const MPI_Request* handles) {
   return {handles, static_cast<std::size_t>(count)};
 }
 
-bool is_active(MPI_Request handle) {
-  if (const Guard guard; Requests::is_ours(handle)) return live_request(handle).active;
+/// Sets `flag` to MPI_UNDEFINED for a null or inactive request. The host is asked once, as MPICH 5.0 then forgets the
+/// status of a persistent receive.
+int look_at(MPI_Request handle, int* flag, MPI_Status* status) {
+  if (Requests::is_ours(handle)) {
+    *flag = MPI_UNDEFINED;
+    if (const Guard guard; !live_request(handle).active) return MPI_SUCCESS;
+    return own::Request_get_status(handle, flag, status);
+  }
+  move_engine();
   int index = 0;
-  int flag = 0;
-  api.Request_get_status_any(1, &handle, &index, &flag, MPI_STATUS_IGNORE);
-  return flag == 0 || index != MPI_UNDEFINED;
+  const int result = api.Request_get_status_any(1, &handle, &index, flag, status);
+  if (*flag == 0) return result;
+  runtime->shadowed.note_end(handle);
+  if (index == MPI_UNDEFINED) *flag = MPI_UNDEFINED;
+  return result;
 }
 
 /// Looks at active requests until `most` have been found complete.
 int find_complete(std::span<const MPI_Request> handles, int most, int* found, int* indices, MPI_Status* statuses) {
   *found = MPI_UNDEFINED;
   for (int index = 0; index < std::ssize(handles) && *found != most; ++index) {
-    if (!is_active(handles[index])) continue;
-    if (*found == MPI_UNDEFINED) *found = 0;
     int flag = 0;
-    const int result = own::Request_get_status(handles[index], &flag, host::status_at(statuses, *found));
+    const int result = look_at(handles[index], &flag, host::status_at(statuses, std::max(*found, 0)));
+    if (flag == MPI_UNDEFINED) continue;
+    if (*found == MPI_UNDEFINED) *found = 0;
     if (result != MPI_SUCCESS) return result;
     if (flag != 0) indices[(*found)++] = index;
   }

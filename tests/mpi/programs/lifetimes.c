@@ -81,14 +81,18 @@ CASE(a_communicator_is_freed_under_a_probed_message) {
 }
 
 FAIRLEAD_CASE(a_freed_communicator_still_reports_errors_its_own_way) {
-  MPI_Comm comm;
-  MPI_Request receive;
-  MPI_Comm_dup(WORLD, &comm);
-  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-  MPI_Irecv(blank(8), 4, MPI_BYTE, previous, 0, comm, &receive);
-  send_pattern(8, 1, next, 0, comm);
-  MPI_Comm_free(&comm);
-  CHECK_CLASS(MPI_Wait(&receive, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+  enum { MORE_THAN_MPICH_HAS = 2100 };
+  for (int round = 0; round < MORE_THAN_MPICH_HAS; ++round) {
+    MPI_Comm comm;
+    MPI_Request receive;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Irecv(blank(8), 4, MPI_BYTE, previous, 0, comm, &receive);
+    send_pattern(8, 1, next, 0, comm);
+    MPI_Comm_free(&comm);
+    CHECK_CLASS(MPI_Wait(&receive, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+    release_buffers();
+  }
 }
 
 CASE(a_freed_send_is_still_delivered) {

@@ -286,6 +286,23 @@ CASE(statuses_of_several_requests_leave_them_active) {
   MPI_Request_free(&requests[1]);
 }
 
+CASE(the_status_of_a_persistent_receive_between_groups_is_given_whole) {
+  MPI_Comm inter = even_to_odd();
+  MPI_Request request;
+  MPI_Status status;
+  int flag = 0, index;
+  MPI_Recv_init(blank(8), 8, MPI_BYTE, 0, 5, inter, &request);
+  if (rank < 2) {
+    MPI_Start(&request);
+    send_pattern(3, 0, 0, 5, inter);
+    while (!flag) MPI_Request_get_status_any(1, &request, &index, &flag, &status);
+    CHECK_STATUS(status, 0, 5, 3);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  MPI_Request_free(&request);
+  MPI_Comm_free(&inter);
+}
+
 CASE(a_communicators_buffer_is_flushed_apart_from_the_processs) {
   MPI_Comm own;
   MPI_Request flushes[2];

@@ -124,8 +124,11 @@ static void check_both_truncated(enum Way way, MPI_Request* requests) {
       code = (way == WAITSOME ? MPI_Waitsome : MPI_Testsome)(2, requests, &done, indices, statuses);
     if (done == 0 && code == MPI_SUCCESS) continue;  // MPICH's MPI_Testall reports an error as soon as it has one.
     CHECK_CLASS(code, MPI_ERR_IN_STATUS);
-    for (int i = 0; i < (way < WAITALL ? done : 2); ++i)
-      truncated += class_of(statuses[i].MPI_ERROR) == MPI_ERR_TRUNCATE;
+    for (int i = 0; i < (way < WAITALL ? done : 2); ++i) {
+      // MPICH 5.0 keeps the request then, and reports it again.
+      if (done != 0 || requests[i] == MPI_REQUEST_NULL)
+        truncated += class_of(statuses[i].MPI_ERROR) == MPI_ERR_TRUNCATE;
+    }
   }
   CHECK_EQ(truncated, 2);
 }
@@ -149,6 +152,22 @@ FAIRLEAD_CASE(no_error_is_lost_in_an_array_that_mixes_the_hosts_requests_with_fa
   }
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_free(&intra);
+  MPI_Comm_free(&inter);
+}
+
+FAIRLEAD_CASE(fairleads_request_moves_while_the_hosts_error_is_repeated) {
+  MPI_Comm inter = even_to_odd();
+  MPI_Request requests[2];
+  MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+  send_pattern(8, 1, 0, 0, inter);
+  MPI_Probe(0, 0, inter, MPI_STATUS_IGNORE);
+  MPI_Irecv(blank(8), 4, MPI_BYTE, 0, 0, inter, &requests[1]);
+  MPI_Irecv(blank(8), 4, MPI_BYTE, previous, 0, WORLD, &requests[0]);
+  if (rank == 0) sleep_ms(50);
+  send_pattern(8, 1, next, 0, WORLD);
+  check_both_truncated(TESTALL, requests);
+  MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_free(&inter);
 }
 

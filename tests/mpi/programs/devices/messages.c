@@ -168,6 +168,25 @@ CASE(a_receive_that_the_host_is_filling_cannot_be_freed) {
   release_placed();
 }
 
+CASE(freeing_a_persistent_receive_from_no_process_leaves_the_buffer_alone) {
+  MPI_Comm inter = even_to_odd();
+  for (enum Way way = 0; way < WAYS; ++way) {
+    note("way %d", way);
+    MPI_Request request;
+    int value = 1;
+    void* on_device = place_in(DEVICE, &value, sizeof value);
+    MPI_Recv_init(on_device, 1, MPI_INT, MPI_PROC_NULL, 0, inter, &request);
+    MPI_Start(&request);
+    complete(way, &request, MPI_STATUS_IGNORE);
+    renew(on_device, &(int){2}, sizeof value);
+    MPI_Request_free(&request);
+    fetch(&value, on_device, sizeof value);
+    CHECK_EQ(value, 2);
+  }
+  MPI_Comm_free(&inter);
+  release_placed();
+}
+
 CASE(a_truncation_in_the_host_is_raised_only_by_the_wait) {
   MPI_Comm inter = even_to_odd();
   MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);

@@ -1,6 +1,7 @@
 // Files, packing and one-sided calls with device pointers, and the question that programs ask first.
 #include <dlfcn.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "twice.h"
 
@@ -53,9 +54,9 @@ static void use_a_file(const struct Pair* pair) {
 CASE(every_way_to_write_and_read_a_file) { twice(use_a_file); }
 
 #ifdef OPEN_MPI
-enum { CAN_PEEK = 1 };
+enum { CAN_CONVERT_LATER = 1 };
 #else
-enum { CAN_PEEK = 0 };  // MPICH 4.0's MPI_Request_get_status never finds a file's request complete.
+enum { CAN_CONVERT_LATER = 0 };  // MPICH 4.0 and 5.0 free their own buffer before a nonblocking read has filled it.
 #endif
 
 // Open MPI converts such data only in the call that frees the request.
@@ -63,12 +64,15 @@ static void read_in_another_representation(const struct Pair* pair) {
   char name[32];
   snprintf(name, sizeof name, "external-%d", rank);
   MPI_File file;
-  MPI_Request request;
+  MPI_Request request = MPI_REQUEST_NULL;
   MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
   MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
-  for (int peeks = 0; peeks <= CAN_PEEK; ++peeks) {
+  for (int peeks = 0; peeks <= 1; ++peeks) {
     MPI_File_write_at(file, 0, pair->out, COUNT, MPI_INT, MPI_STATUS_IGNORE);
-    MPI_File_iread_at(file, 0, pair->in, COUNT, MPI_INT, &request);
+    if (CAN_CONVERT_LATER)
+      MPI_File_iread_at(file, 0, pair->in, COUNT, MPI_INT, &request);
+    else
+      MPI_File_read_at(file, 0, pair->in, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     for (int ended = !peeks; !ended;) MPI_Request_get_status(request, &ended, MPI_STATUS_IGNORE);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     look_at_in(pair);
@@ -98,6 +102,33 @@ static void work_alone(const struct Pair* pair) {
 }
 
 CASE(packing_and_local_reductions) { twice(work_alone); }
+
+enum { RECORD = 32 << 20 };
+
+// NOLINTNEXTLINE(readability-non-const-parameter)
+static void copy_whole_record(void* in, void* inout, int* count, MPI_Datatype* type) {
+  (void)count, (void)type;
+  memmove(inout, in, RECORD);
+}
+
+CASE(a_function_copies_whole_structs_of_which_the_type_lists_one_field) {
+  MPI_Op op;
+  MPI_Datatype field, type;
+  MPI_Op_create(copy_whole_record, 1, &op);
+  MPI_Type_create_hindexed_block(1, 1, (MPI_Aint[]){RECORD / 2}, MPI_BYTE, &field);
+  MPI_Type_create_resized(field, 0, RECORD, &type);
+  MPI_Type_commit(&type);
+  unsigned char *offered = blank(RECORD), *kept = blank(RECORD);
+  offered[RECORD / 2] = 7;
+  void* on_device = place_in(DEVICE, kept, RECORD);
+  MPI_Reduce_local(offered, on_device, 1, type, op);
+  fetch(kept, on_device, RECORD);
+  CHECK_EQ(kept[RECORD / 2], 7);
+  MPI_Type_free(&type);
+  MPI_Type_free(&field);
+  MPI_Op_free(&op);
+  release_placed();
+}
 
 #define REFUSED(...) CALL_FOR(MPI_ERR_BUFFER, __VA_ARGS__)
 
