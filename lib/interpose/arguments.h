@@ -10,10 +10,11 @@
 
 namespace fairlead::interpose {
 
+/// With a second return statement, the result would be copied, which stalls behind the last message's stores.
 [[gnu::always_inline]] inline Buffer buffer_of(const void* data, std::int64_t count, MPI_Datatype type, MPI_Comm comm) {
   constexpr std::size_t kNullPage = 4096;
   if (count < 0) fail(comm, MPI_ERR_COUNT, "the count is ", count);
-  if (host::kTakesNullTypeIfEmpty && count == 0 && type == MPI_DATATYPE_NULL) return {};
+  if (host::kTakesNullTypeIfEmpty && count == 0 && type == MPI_DATATYPE_NULL) type = MPI_BYTE;
   const Layout& layout = runtime->datatypes.layout_of(type, comm);
   if (std::ptrdiff_t bytes = 0; __builtin_mul_overflow(layout.size(), count, &bytes)) {
     fail(comm, MPI_ERR_COUNT, count, " elements of ", layout.size(), " bytes are more than memory can hold");
