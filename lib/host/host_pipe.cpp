@@ -46,16 +46,11 @@ MPI_Request HostPipe::post(int source, int tag, void* data, std::size_t capacity
   return request;
 }
 
-std::optional<MPI_Request> HostPipe::request_of(fairlead_ticket* ticket) const {
-  const auto wildcard = wildcards_.find(key_of(ticket));
-  return wildcard != wildcards_.end() ? wildcard->second.request : handle_from<MPI_Request>(key_of(ticket));
-}
-
 // Older receives with the same tag are served first.
-void HostPipe::probe_for(fairlead_ticket* ticket) {
-  const int tag = wildcards_.at(key_of(ticket)).tag;
-  for (auto& [key, wildcard] : wildcards_) {
-    if (key > key_of(ticket)) return;
+void HostPipe::probe_up_to(Wildcards::iterator last) {
+  const int tag = last->second.tag;
+  for (auto each = wildcards_.begin(); each != std::next(last); ++each) {
+    Wildcard& wildcard = each->second;
     if (wildcard.tag != tag || wildcard.request) continue;
     MPI_Status status;
     int found = 0;
@@ -66,22 +61,28 @@ void HostPipe::probe_for(fairlead_ticket* ticket) {
 }
 
 bool HostPipe::test(fairlead_ticket* ticket, std::int32_t* peer, std::size_t* bytes) {
-  if (!request_of(ticket)) probe_for(ticket);
-  std::optional<MPI_Request> request = request_of(ticket);
-  if (!request) return false;
+  const auto found = wildcards_.find(key_of(ticket));
+  if (found == wildcards_.end()) return test_request(handle_from<MPI_Request>(key_of(ticket)), peer, bytes);
+  const std::optional<MPI_Request>& request = found->second.request;
+  if (!request) probe_up_to(found);
+  if (!request || !test_request(*request, peer, bytes)) return false;
+  wildcards_.erase(found);
+  return true;
+}
+
+bool HostPipe::test_request(MPI_Request request, std::int32_t* peer, std::size_t* bytes) {
   MPI_Status status;
   int done = 0;
-  call(api.Test, &*request, &done, &status);
+  call(api.Test, &request, &done, &status);
   if (done == 0) return false;
-  wildcards_.erase(key_of(ticket));
   if (peer != nullptr) *peer = status.MPI_SOURCE;
   if (bytes != nullptr) *bytes = bytes_in(status);
   return true;
 }
 
 void HostPipe::cancel(fairlead_ticket* ticket) {
-  std::optional<MPI_Request> request = request_of(ticket);
-  wildcards_.erase(key_of(ticket));
+  const auto wildcard = wildcards_.extract(key_of(ticket));
+  std::optional<MPI_Request> request = wildcard ? wildcard.mapped().request : handle_from<MPI_Request>(key_of(ticket));
   if (!request) return;
   call(api.Cancel, &*request);
   call(api.Wait, &*request, MPI_STATUS_IGNORE);

@@ -32,19 +32,20 @@ class HostPipe final : public Pipe {
     std::size_t capacity;
     std::optional<MPI_Request> request;
   };
+  using Wildcards = std::map<std::uintptr_t, Wildcard>;  ///< By ticket, and so oldest first.
 
   template <typename Function, typename... Arguments>
   void call(Function function, Arguments... arguments);
   MPI_Request post(int source, int tag, void* data, std::size_t capacity);
-  std::optional<MPI_Request> request_of(fairlead_ticket* ticket) const;
-  void probe_for(fairlead_ticket* ticket);
+  void probe_up_to(Wildcards::iterator last);
+  bool test_request(MPI_Request request, std::int32_t* peer, std::size_t* bytes);
 
   MPI_Comm comm_;
   MPI_Datatype byte_;
   bool in_host_ = false;
   bool probes_ = is_newer_mpich();
-  std::map<std::uintptr_t, Wildcard> wildcards_;  ///< By ticket, and so oldest first.
-  std::uintptr_t last_wildcard_ = 0;              ///< The other tickets are keys of handles, which are far larger.
+  Wildcards wildcards_;
+  std::uintptr_t last_wildcard_ = 0;  ///< The other tickets are keys of handles, which are far larger.
 };
 
 }  // namespace fairlead::host
