@@ -5,7 +5,7 @@
 namespace fairlead::shm {
 
 BlockPool::BlockPool(std::size_t offset, std::size_t bytes) {
-  constexpr std::array<std::size_t, kSizes.size()> kSixteenths = {1, 2, 6, 7};
+  constexpr std::array<std::size_t, kSizes.size()> kSixteenths = {1, 2, 5, 8};
   for (std::uint32_t size_class = 0; size_class < kSizes.size(); ++size_class) {
     for (std::size_t count = bytes / 16 * kSixteenths[size_class] / kSizes[size_class]; count != 0; --count) {
       blocks_.push_back({static_cast<std::uint32_t>(offset), size_class});

@@ -23,7 +23,7 @@ class Geometry {
   explicit Geometry(std::size_t members)
       : members_(members),
         area_bytes_(std::clamp(kAllAreas / members / kPage * kPage, kPage, 8 * kPage)),
-        pool_bytes_(std::clamp(kAllPools / members / kPage * kPage, kLeastPool, 8 * kLeastPool)) {}
+        pool_bytes_(std::clamp(kAllPools / members / kPage * kPage, kLeastPool, 10 * kLeastPool)) {}
 
   std::size_t credit_offset(std::size_t peer) const { return kPage + peer * area_bytes_; }
   std::size_t ring_offset(std::size_t peer) const {

@@ -44,7 +44,7 @@ TEST(Shm, LendsEveryBlockBeforeAnyAgain) {
   };
   std::set<std::uint32_t> lent;
   while (lent.insert(lend_and_recall()).second) continue;
-  EXPECT_EQ(lent.size(), 13U);
+  EXPECT_EQ(lent.size(), 15U);
   EXPECT_LE(*lent.rbegin() + shm::BlockPool::kSizes[kLargest], kPool);
   EXPECT_EQ(lend_and_recall(), *std::next(lent.begin()));
 }
