@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <vector>
 
 #include "interpose/transfers.h"
 
@@ -56,11 +57,23 @@ int own::Query_thread(int* level) {
 int own::Request_get_status_all(int count, const MPI_Request* array, int* flag, MPI_Status* statuses) {
   const auto handles = listed(count, array);
   require(flag, "flag");
+  const auto ask_ours = [&] {
+    for (int index = 0; index < count && *flag != 0; ++index) {
+      if (Requests::is_ours(handles[index])) Request_get_status(handles[index], flag, host::status_at(statuses, index));
+    }
+  };
   *flag = 1;
-  int result = MPI_SUCCESS;
-  for (int index = 0; index < count && *flag != 0 && result == MPI_SUCCESS; ++index) {
-    result = Request_get_status(handles[index], flag, host::status_at(statuses, index));
-  }
+  ask_ours();
+  if (*flag == 0) return MPI_SUCCESS;
+
+  // The host comes last, and sees all of its requests at once, for the reason that `look_at` gives.
+  move_engine();
+  std::vector<MPI_Request> theirs(handles.begin(), handles.end());
+  std::ranges::replace_if(theirs, Requests::is_ours, MPI_REQUEST_NULL);
+  const int result = api.Request_get_status_all(count, theirs.data(), flag, statuses);
+  if (*flag == 0) return result;
+  for (MPI_Request handle : theirs) runtime->shadowed.note_end(handle);
+  ask_ours();  // The host has emptied their statuses.
   return result;
 }
 

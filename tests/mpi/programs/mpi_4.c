@@ -298,6 +298,21 @@ CASE(the_status_of_a_persistent_receive_between_groups_is_given_whole) {
     while (!flag) MPI_Request_get_status_any(1, &request, &index, &flag, &status);
     CHECK_STATUS(status, 0, 5, 3);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+
+    MPI_Request both[2] = {request};
+    MPI_Status statuses[2];
+    MPI_Start(&both[0]);
+    MPI_Irecv(blank(8), 8, MPI_BYTE, rank, 6, WORLD, &both[1]);
+    send_pattern(3, 0, 0, 5, inter);
+    for (const double end = MPI_Wtime() + 0.1; MPI_Wtime() < end;) {
+      MPI_Request_get_status_all(2, both, &flag, statuses);
+      CHECK(!flag);
+    }
+    send_pattern(4, 0, rank, 6, WORLD);
+    while (!flag) MPI_Request_get_status_all(2, both, &flag, statuses);
+    CHECK_STATUS(statuses[0], 0, 5, 3);
+    CHECK_STATUS(statuses[1], rank, 6, 4);
+    MPI_Waitall(2, both, statuses);
   }
   MPI_Request_free(&request);
   MPI_Comm_free(&inter);
