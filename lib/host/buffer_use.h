@@ -50,15 +50,16 @@ struct BufferUse {
   Blocks blocks = Blocks::kOne;
   Ranks ranks = Ranks::kAll;
   int root = kNone;
+  bool is_operand = false;  ///< Of a reduction, whose function may be the user's.
 
   constexpr BufferUse as(Form other, int places_at = kNone) const {
-    return {access, data, count, type, other, places_at, blocks, ranks, root};
+    return {access, data, count, type, other, places_at, blocks, ranks, root, is_operand};
   }
   constexpr BufferUse for_each(Blocks other) const {
-    return {access, data, count, type, form, places, other, ranks, root};
+    return {access, data, count, type, form, places, other, ranks, root, is_operand};
   }
   constexpr BufferUse on(Ranks some, int root_at = kNone) const {
-    return {access, data, count, type, form, places, blocks, some, root_at};
+    return {access, data, count, type, form, places, blocks, some, root_at, is_operand};
   }
 };
 

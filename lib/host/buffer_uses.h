@@ -18,6 +18,11 @@ constexpr BufferUse writes(int data, int count = kNone, int type = kNone) {
   return {BufferUse::Access::kWrites, data, count, type};
 }
 
+inline constexpr BufferUse kOperand{
+    .access = BufferUse::Access::kReads, .data = 0, .count = 2, .type = 3, .is_operand = true};
+inline constexpr BufferUse kResult{
+    .access = BufferUse::Access::kWrites, .data = 1, .count = 2, .type = 3, .is_operand = true};
+
 inline constexpr BufferUse kSend[] = {reads(0, 1, 2)};
 inline constexpr BufferUse kReceive[] = {writes(0, 1, 2)};
 
@@ -35,16 +40,15 @@ inline constexpr BufferUse kPack[] = {reads(0, 1, 2), writes(3, 4).as(kPacked, 5
 inline constexpr BufferUse kUnpack[] = {writes(3, 4, 5), reads(0, 1).as(kPacked, 2)};
 inline constexpr BufferUse kPackExternal[] = {reads(1, 2, 3), writes(4, 5).as(kExternal, 6)};
 inline constexpr BufferUse kUnpackExternal[] = {writes(4, 5, 6), reads(1, 2).as(kExternal, 3)};
-inline constexpr BufferUse kReduceLocal[] = {reads(0, 2, 3), writes(1, 2, 3)};
+inline constexpr BufferUse kReduceLocal[] = {kOperand, kResult};
 
 inline constexpr BufferUse kBcast[] = {reads(0, 1, 2).on(kRoot, 3), writes(0, 1, 2).on(kAllButRoot, 3)};
-inline constexpr BufferUse kReduce[] = {reads(0, 2, 3).on(kServed, 5), writes(1, 2, 3).on(kRoot, 5)};
-inline constexpr BufferUse kAllreduce[] = {reads(0, 2, 3), writes(1, 2, 3)};
-inline constexpr BufferUse kExscan[] = {reads(0, 2, 3), writes(1, 2, 3).on(kAllButFirst)};
-inline constexpr BufferUse kReduceScatter[] = {reads(0, 2, 3).as(kListed).for_each(kMembers),
-                                               writes(1, 2, 3).as(kListed).for_each(kShare)};
-inline constexpr BufferUse kReduceScatterBlock[] = {reads(0, 2, 3).for_each(kMembers),
-                                                    writes(1, 2, 3).for_each(kShare)};
+inline constexpr BufferUse kReduce[] = {kOperand.on(kServed, 5), kResult.on(kRoot, 5)};
+inline constexpr BufferUse kAllreduce[] = {kOperand, kResult};
+inline constexpr BufferUse kExscan[] = {kOperand, kResult.on(kAllButFirst)};
+inline constexpr BufferUse kReduceScatter[] = {kOperand.as(kListed).for_each(kMembers),
+                                               kResult.as(kListed).for_each(kShare)};
+inline constexpr BufferUse kReduceScatterBlock[] = {kOperand.for_each(kMembers), kResult.for_each(kShare)};
 inline constexpr BufferUse kGather[] = {reads(0, 1, 2).on(kServed, 6), writes(3, 4, 5).for_each(kPeers).on(kRoot, 6)};
 inline constexpr BufferUse kGatherv[] = {reads(0, 1, 2).on(kServed, 7),
                                          writes(3, 4, 6).as(kVaried, 5).for_each(kPeers).on(kRoot, 7)};

@@ -42,7 +42,7 @@ void RelayedCall::substitute(std::span<const BufferUse> uses) {
     }
     if (use.form == BufferUse::Form::kPacked)
       cut_to_payload(blocks, blocks_of(uses.front(), signature_, arguments_, comm));
-    const Shadow& shadow = *shadows_.emplace_back(std::make_unique<Shadow>(*runtime, blocks, use.access, comm));
+    const Shadow& shadow = *shadows_.emplace_back(std::make_unique<Shadow>(*runtime, blocks, use, comm));
     shadow.fill();  // For a persistent call too: MPICH 4.0 reads some send buffers when it is set up.
     arguments_[use.data] += shadow.shift();
   }

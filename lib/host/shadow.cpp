@@ -11,9 +11,18 @@
 #include "host/runtime.h"
 
 namespace fairlead::host {
+namespace {
 
-Shadow::Shadow(Runtime& runtime, const BlockList& blocks, BufferUse::Access access, MPI_Comm comm)
-    : runtime_(runtime), is_written_(access == BufferUse::Access::kWrites) {
+/// A user's operation may copy whole structs, of which the datatype lists only some fields.
+std::ptrdiff_t padding_of(const Layout& layout) {
+  constexpr std::ptrdiff_t kMoreThanFits = PTRDIFF_MAX / 4;  // And yet sums of it do not wrap.
+  return std::clamp<std::ptrdiff_t>(layout.extent(), 0, kMoreThanFits) - (layout.highest() - layout.lowest());
+}
+
+}  // namespace
+
+Shadow::Shadow(Runtime& runtime, const BlockList& blocks, const BufferUse& use, MPI_Comm comm)
+    : runtime_(runtime), is_written_(use.access == BufferUse::Access::kWrites) {
   const std::lock_guard guard(runtime.lock);
   std::vector<LayoutRef> layouts;
   std::uintptr_t lowest = UINTPTR_MAX;
@@ -32,9 +41,8 @@ Shadow::Shadow(Runtime& runtime, const BlockList& blocks, BufferUse::Access acce
     const auto origin = reinterpret_cast<std::uintptr_t>(block.origin);
     lowest = std::min(lowest, origin + layout.lowest() + std::min<std::ptrdiff_t>(last, 0));
     highest = std::max(highest, origin + layout.highest() + std::max<std::ptrdiff_t>(last, 0));
-    padding = std::max(padding, layout.extent() - (layout.highest() - layout.lowest()));
+    if (use.is_operand) padding = std::max(padding, padding_of(layout));
   }
-  // A user's operation may copy whole structs, of which the datatype lists only some fields.
   if (!blocks_.empty()) allocate(lowest - padding, highest + padding, comm);
   layouts_ = std::move(layouts);  // Last, as after a failure the members go without the lock.
 }

@@ -16,7 +16,7 @@ struct Runtime;
 class Shadow {
  public:
   /// Throws Failure on `comm`.
-  Shadow(Runtime& runtime, const BlockList& blocks, BufferUse::Access access, MPI_Comm comm);
+  Shadow(Runtime& runtime, const BlockList& blocks, const BufferUse& use, MPI_Comm comm);
   Shadow(const Shadow&) = delete;
   Shadow& operator=(const Shadow&) = delete;
   ~Shadow();

@@ -67,7 +67,7 @@ static void read_in_another_representation(const struct Pair* pair) {
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
   MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
-  for (int peeks = 0; peeks <= 1; ++peeks) {
+  for (int peeks = 0; peeks <= CAN_CONVERT_LATER; ++peeks) {
     MPI_File_write_at(file, 0, pair->out, COUNT, MPI_INT, MPI_STATUS_IGNORE);
     if (CAN_CONVERT_LATER)
       MPI_File_iread_at(file, 0, pair->in, COUNT, MPI_INT, &request);
