@@ -141,6 +141,8 @@ class Job:
 
     def said(self, *words, times=None):
         """Fairlead printed a line with all these words, exactly `times` times if that is given."""
+        if self.host_alone:
+            return self
         count = sum(all(word in line for word in words) for line in self.messages)
         return self.require(count > 0 if times is None else count == times, f"{times or 'some'} message with {words}")
 
@@ -198,6 +200,8 @@ class Launcher:
     def ranks(self, count, program, *arguments, env=None, preload=(LIBRARY,), inside=()):
         """The words that give mpirun `count` ranks of a program, each started by the command prefix `inside`."""
         if self.host_alone:
+            if self.host.name.startswith("mpich4") and program in ("requests", "truncation"):
+                pytest.skip("MPICH 4.0 alone gives a wrong status for MPI_PROC_NULL, and raises errors on the world")
             preload = [library for library in preload if library != LIBRARY]
             if (PROGRAMS / f"{program}.p" / f"{program}.c.o").exists():
                 arguments = ("--host-alone", *arguments)
